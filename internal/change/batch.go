@@ -1,0 +1,87 @@
+package change
+
+import "slices"
+
+// Op is what an event did to its row.
+type Op uint8
+
+// The operations. A change of key is a Delete and an Insert, never an Update.
+const (
+	Read Op = iota + 1 // a row of the initial copy
+	Insert
+	Update
+	Delete
+)
+
+var opNames = [...]string{"invalid", "read", "insert", "update", "delete"}
+
+func (o Op) String() string { return opNames[o] }
+
+// RowID names a row within its batch.
+type RowID int32
+
+// NoRow stands for an image that an event does not have.
+const NoRow RowID = -1
+
+// Event is one change. A Delete has only Before; a Read and an Insert have
+// only After; an Update has After, and Before when the source knows it. The
+// key's cells are always available.
+type Event struct {
+	Op            Op
+	Before, After RowID
+	// Seq identifies the change within Batch.Origin.
+	Seq int64
+}
+
+// Keyed returns the image that carries the event's key.
+func (e Event) Keyed() RowID {
+	if e.Op == Delete {
+		return e.Before
+	}
+	return e.After
+}
+
+// Batch holds events of one table, in order, and the rows they refer to. Its
+// buffers are reused and free of pointers, so filling one allocates nothing
+// once it has grown.
+type Batch struct {
+	Table  *Table
+	Events []Event
+	// Origin names the run of the capture or copy that numbered the events.
+	Origin string
+
+	cells []cell
+	arena []byte
+}
+
+// maxKeptArena stops one huge value from pinning its memory for good.
+const maxKeptArena = 32 << 20
+
+// Reset empties the batch for rows of t. Earlier rows and bytes become invalid.
+func (b *Batch) Reset(t *Table) {
+	b.Table, b.Origin = t, ""
+	b.Events, b.cells, b.arena = b.Events[:0], b.cells[:0], b.arena[:0]
+	if cap(b.arena) > maxKeptArena {
+		b.arena = nil
+	}
+}
+
+// AddRow adds a row whose cells are all unavailable. Rows obtained earlier
+// must be looked up again with Row before they are written to.
+func (b *Batch) AddRow() (RowID, Row) {
+	width, at := len(b.Table.Columns), len(b.cells)
+	b.cells = slices.Grow(b.cells, width)[:at+width]
+	row := Row{cells: b.cells[at:], batch: b}
+	clear(row.cells)
+	return RowID(uint32(at) / uint32(width)), row
+}
+
+// Row returns a row that AddRow added.
+func (b *Batch) Row(id RowID) Row {
+	width := len(b.Table.Columns)
+	at := int(id) * width
+	return Row{cells: b.cells[at : at+width], batch: b}
+}
+
+// Size is the number of bytes that the rows take.
+func (b *Batch) Size() int { return len(b.arena) + len(b.cells)*cellSize }

@@ -1,0 +1,57 @@
+package change
+
+import (
+	"errors"
+	"strings"
+)
+
+// TableError is a fault of one table. The others can go on.
+type TableError struct {
+	Table Name // the source's name
+	// Key and Column say which value could not be delivered, where known.
+	Key, Column string
+	// Row is set when the fault lies in one row's values.
+	Row bool
+	Err error
+}
+
+// RowError reports that the row cannot be delivered. column is an index into
+// the table's columns, or negative when no single column is at fault.
+func RowError(r Row, column int, err error) *TableError {
+	t := r.batch.Table
+	e := &TableError{Table: t.Source, Key: r.KeyString(), Row: true, Err: err}
+	if column >= 0 {
+		e.Column = t.Columns[column].Source
+	}
+	return e
+}
+
+func (e *TableError) Error() string {
+	var b strings.Builder
+	b.WriteString("table " + e.Table.String())
+	if e.Key != "" {
+		b.WriteString(", row " + e.Key)
+	}
+	if e.Column != "" {
+		b.WriteString(", column " + e.Column)
+	}
+	return b.String() + ": " + e.Err.Error()
+}
+
+func (e *TableError) Unwrap() error { return e.Err }
+
+type transientError struct{ error }
+
+func (e transientError) Unwrap() error { return e.error }
+
+// Transient marks err as a passing fault, such as a lost connection, a
+// deadlock or a full log. Whatever is not marked is taken to be permanent.
+func Transient(err error) error {
+	if err == nil {
+		return nil
+	}
+	return transientError{err}
+}
+
+// IsTransient reports whether trying again later may succeed.
+func IsTransient(err error) bool { return errors.As(err, &transientError{}) }

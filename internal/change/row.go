@@ -1,0 +1,125 @@
+package change
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+type cellState uint8
+
+const (
+	unavailable cellState = iota
+	null
+	present
+)
+
+// cell holds a number in lo (and hi), or the bounds of bytes in the arena.
+type cell struct {
+	lo, hi uint64
+	state  cellState
+	neg    bool
+}
+
+const cellSize = 24
+
+// Row is a view of one row of a batch. The column's Kind says which accessor
+// applies; the others return nonsense.
+type Row struct {
+	cells []cell
+	batch *Batch
+}
+
+// Null reports whether cell i is known to be NULL.
+func (r Row) Null(i int) bool { return r.cells[i].state == null }
+
+// Unavailable reports whether the value of cell i is unknown. Such a cell
+// must never be delivered as NULL.
+func (r Row) Unavailable(i int) bool { return r.cells[i].state == unavailable }
+
+// Whole reports whether every cell is available.
+func (r Row) Whole() bool {
+	for i := range r.cells {
+		if r.cells[i].state == unavailable {
+			return false
+		}
+	}
+	return true
+}
+
+// Int returns an integer, boolean, date or time.
+func (r Row) Int(i int) int64 { return int64(r.cells[i].lo) }
+
+// Float returns a floating-point value. A Float32 converts back exactly.
+func (r Row) Float(i int) float64 { return math.Float64frombits(r.cells[i].lo) }
+
+// Decimal returns a Numeric value.
+func (r Row) Decimal(i int) Decimal {
+	c := &r.cells[i]
+	return Decimal{Neg: c.neg, Hi: c.hi, Lo: c.lo}
+}
+
+// Bytes returns text or binary data, valid until the batch is reset.
+func (r Row) Bytes(i int) []byte {
+	c := &r.cells[i]
+	return r.batch.arena[c.lo:c.hi:c.hi]
+}
+
+// SetNull makes cell i NULL.
+func (r Row) SetNull(i int) { r.cells[i] = cell{state: null} }
+
+// SetInt stores an integer, boolean, date or time.
+func (r Row) SetInt(i int, v int64) { r.cells[i] = cell{lo: uint64(v), state: present} }
+
+// SetFloat stores a floating-point value.
+func (r Row) SetFloat(i int, v float64) {
+	r.cells[i] = cell{lo: math.Float64bits(v), state: present}
+}
+
+// SetDecimal stores a Numeric value.
+func (r Row) SetDecimal(i int, d Decimal) {
+	r.cells[i] = cell{lo: d.Lo, hi: d.Hi, neg: d.Neg && !d.IsZero(), state: present}
+}
+
+// SetBytes stores a copy of v.
+func (r Row) SetBytes(i int, v []byte) { r.SetAppended(i, append(r.batch.arena, v...)) }
+
+// Buffer returns the slice to append a value to, so that it can be decoded
+// in place. Pass the result to SetAppended before setting any other bytes.
+func (r Row) Buffer() []byte { return r.batch.arena }
+
+// SetAppended stores what was appended to Buffer.
+func (r Row) SetAppended(i int, buf []byte) {
+	r.cells[i] = cell{lo: uint64(len(r.batch.arena)), hi: uint64(len(buf)), state: present}
+	r.batch.arena = buf
+}
+
+// Share gives cell i the value that it has in from, a row of the same batch.
+// No bytes are copied.
+func (r Row) Share(i int, from Row) { r.cells[i] = from.cells[i] }
+
+// AppendKey appends bytes that are equal exactly when two rows have the same
+// key. They say nothing about order.
+func (r Row) AppendKey(dst []byte) []byte {
+	t := r.batch.Table
+	for _, i := range t.Key {
+		c := &r.cells[i]
+		dst = append(dst, byte(c.state))
+		switch kind := t.Columns[i].Type.Kind; {
+		case c.state != present:
+		case kind.HasBytes():
+			dst = append(binary.AppendUvarint(dst, c.hi-c.lo), r.Bytes(i)...)
+		case kind == Numeric:
+			sign := byte('+')
+			if c.neg {
+				sign = '-'
+			}
+			dst = binary.AppendUvarint(binary.AppendUvarint(append(dst, sign), c.hi), c.lo)
+		case (kind == Float32 || kind == Float64) && r.Float(i) == 0:
+			// Databases hold that -0 equals 0.
+			dst = binary.BigEndian.AppendUint64(dst, 0)
+		default:
+			dst = binary.BigEndian.AppendUint64(dst, c.lo)
+		}
+	}
+	return dst
+}

@@ -1,0 +1,116 @@
+// Package change is the vocabulary that sources, targets and the pipeline
+// share: tables, types, rows, batches of events and the errors about them.
+package change
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Name is a table's name within a database. On ASE the schema is the owner.
+type Name struct {
+	Schema string
+	Table  string
+}
+
+// String gives the name for people to read. It is not quoted for SQL.
+func (n Name) String() string {
+	if n.Schema == "" {
+		return n.Table
+	}
+	return n.Schema + "." + n.Table
+}
+
+// Existing says what to do about rows that a target table holds before its
+// first copy.
+type Existing string
+
+const (
+	// Refuse does not copy into a table that has rows.
+	Refuse Existing = "refuse"
+	// Merge overwrites rows with the same key and never removes the others.
+	Merge Existing = "merge"
+	// Truncate empties the table first.
+	Truncate Existing = "truncate"
+)
+
+// Table describes one replicated table. It does not change once built, so
+// batches and goroutines share it by pointer.
+type Table struct {
+	Source  Name
+	Target  Name
+	Columns []Column
+	// Key holds indexes into Columns. It is empty for a table that can only
+	// be copied. A key column may be nullable; NULL then equals NULL.
+	Key      []int
+	Existing Existing
+}
+
+// IsKey reports whether column i is part of the key.
+func (t *Table) IsKey(i int) bool { return slices.Contains(t.Key, i) }
+
+// Column is one replicated column.
+type Column struct {
+	Source   string
+	Target   string
+	Type     Type
+	Nullable bool
+	// TargetType is the user's choice of type, in the target's own SQL. It
+	// is empty for the default mapping.
+	TargetType string
+}
+
+// Kind is a value's representation. It decides which of Row's accessors
+// applies.
+type Kind uint8
+
+// The kinds, with the accessor for each.
+const (
+	Bool      Kind = iota + 1 // Int: 0 or 1
+	Int16                     // Int
+	Int32                     // Int
+	Uint32                    // Int
+	Int64                     // Int
+	Numeric                   // Decimal, at the type's Scale
+	Float32                   // Float
+	Float64                   // Float
+	Char                      // Bytes: valid UTF-8, padded to Length characters
+	Varchar                   // Bytes: valid UTF-8, at most Length characters
+	Text                      // Bytes: valid UTF-8
+	Binary                    // Bytes
+	Date                      // Int: days since 1970-01-01
+	Time                      // Int: microseconds since midnight
+	Timestamp                 // Int: microseconds since 1970-01-01, in no time zone
+)
+
+var kindNames = [...]string{
+	"invalid", "bool", "int16", "int32", "uint32", "int64", "numeric", "float32", "float64",
+	"char", "varchar", "text", "binary", "date", "time", "timestamp",
+}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// IsText reports whether values are character strings. They may hold NUL.
+func (k Kind) IsText() bool { return k == Char || k == Varchar || k == Text }
+
+// HasBytes reports whether values are read with Row.Bytes.
+func (k Kind) HasBytes() bool { return k.IsText() || k == Binary }
+
+// Type is a column's type, independent of any database.
+type Type struct {
+	Kind      Kind
+	Length    int // characters, for Char and Varchar
+	Precision int // for Numeric; at most 38
+	Scale     int // for Numeric
+}
+
+func (t Type) String() string {
+	switch t.Kind {
+	case Char, Varchar:
+		return fmt.Sprintf("%s(%d)", t.Kind, t.Length)
+	case Numeric:
+		return fmt.Sprintf("%s(%d,%d)", t.Kind, t.Precision, t.Scale)
+	default:
+		return t.Kind.String()
+	}
+}

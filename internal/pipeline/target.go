@@ -1,0 +1,127 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+// Target is where one pipeline's rows and state are kept. Its methods may be
+// called concurrently, though never for the same table except for Load.
+//
+// Errors are marked with change.Transient when a retry may succeed. A
+// permanent fault of one table is a *change.TableError, and names the key and
+// column when a value is at fault. Nothing is committed when a method fails,
+// unless the connection broke during the commit itself.
+type Target interface {
+	Writer
+	Store
+	// Address says where the target is, with no user or password. It is the
+	// same for the same place whatever the working directory.
+	Address() string
+	// Exec runs the user's own SQL, which may be several statements.
+	Exec(ctx context.Context, sql string) error
+	Close() error
+}
+
+// Writer writes rows. Methods that take a Mark write it in the same
+// transaction as the rows, or after them where there are no transactions.
+type Writer interface {
+	// Check lists what stands in the way of writing the tables, and changes
+	// nothing. fresh reports whether a table's first copy is still to come,
+	// which is when rows already in it matter.
+	Check(ctx context.Context, tables []*change.Table, fresh func(*change.Table) bool) ([]Finding, error)
+	// Prepare creates the table if it is missing, without its key where that
+	// makes loading faster, and deals with the rows that it holds.
+	Prepare(ctx context.Context, t *change.Table, rows Clearing, mark Mark) error
+	// Load writes one chunk of the copy, whole or not at all. A key may come
+	// twice, within a chunk or between chunks, and may be in a merge table
+	// already; the copy's row replaces one that was there before the copy.
+	Load(ctx context.Context, t *change.Table, rows Chunk) error
+	// Finish ends the copy: it keeps one row for each key and builds the key
+	// if that is still to do. It may be called again.
+	Finish(ctx context.Context, t *change.Table) error
+	// Apply writes the batches, at most one for each table and possibly
+	// empty, in one transaction. It is idempotent: an insert or update of any
+	// key leaves the row as given, and deleting a missing row does nothing.
+	// On a SQL target an unavailable cell keeps the value that it has, and a
+	// row that could only be created with such a cell is not created. Apply
+	// must not modify the batches.
+	Apply(ctx context.Context, batches []*change.Batch, mark Mark) error
+}
+
+// Clearing says what Prepare does with the rows of a table that exists.
+type Clearing uint8
+
+const (
+	// ExpectEmpty fails, with a *change.TableError, if there are any.
+	ExpectEmpty Clearing = iota
+	// KeepRows leaves them.
+	KeepRows
+	// RemoveRows removes them. A stream of events says so with a truncate.
+	RemoveRows
+)
+
+// Chunk is the rows of one part of a table, as Read events.
+type Chunk interface {
+	// Next returns a batch that is valid until the next call, or io.EOF. Load
+	// returns any other error of Next so that errors.Is and As still find it.
+	Next() (*change.Batch, error)
+	// Mark is the progress to commit. It is called after io.EOF.
+	Mark() Mark
+}
+
+// Mark is state to commit together with rows, and the conditions for doing so.
+type Mark struct {
+	// Fence must still be the stored one, or the write fails with ErrFenced.
+	Fence int64
+	// Revision, unless zero, must still be the stored one, or the write fails
+	// with ErrRevised. This is what makes a pause take effect at once.
+	Revision int64
+	Entries  []Entry
+}
+
+// Entry is one item of a pipeline's state. Both parts are UTF-8 without NUL,
+// and opaque to the store. Writing an empty Value removes the entry.
+type Entry struct{ Key, Value string }
+
+// Stored is a pipeline's state as of one moment.
+type Stored struct {
+	// ID is made at random when the state is first created, and tells this
+	// target from any other at the same address. It is empty when nothing has
+	// been stored.
+	ID string
+	// Fence starts at 0 and Revision at 1.
+	Fence, Revision int64
+	Entries         map[string]string
+}
+
+// Store keeps one pipeline's state, in the target itself where that has
+// transactions. Several processes may use it at once. It refuses state in a
+// format newer than it knows.
+type Store interface {
+	// Read returns the entries whose keys start with prefix. It creates
+	// nothing, and does not wait for writers.
+	Read(ctx context.Context, prefix string) (Stored, error)
+	// Claim creates the state if need be, raises the fence, and returns all
+	// of it. No write under an earlier fence commits after Claim has read.
+	Claim(ctx context.Context) (Stored, error)
+	// Write commits the mark alone. It first waits for every transaction that
+	// has passed its fence check, so that a Read after it settles the outcome
+	// of a commit whose reply was lost.
+	Write(ctx context.Context, mark Mark) error
+	// Request writes entries on behalf of a command such as pause, under no
+	// fence, and raises the revision. It creates the state if need be.
+	Request(ctx context.Context, entries []Entry) error
+	// Forget removes the state, and the store's own objects if no other
+	// pipeline uses them. A process that is still running gets ErrFenced.
+	Forget(ctx context.Context) error
+}
+
+var (
+	// ErrFenced means that another process has taken the pipeline over.
+	ErrFenced = errors.New("another process has taken over this pipeline, or it was torn down")
+	// ErrRevised means that a request came in since the state was last read.
+	ErrRevised = errors.New("the pipeline's controls have changed")
+)
