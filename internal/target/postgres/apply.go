@@ -1,0 +1,202 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/target/internal/fold"
+)
+
+const (
+	// maxStepBytes is where a statement's arrays are cut, so that long values
+	// do not pile up in the server's memory.
+	maxStepBytes = 16 << 20
+	// maxRowBytes keeps a row within PostgreSQL's limit of 1 GiB on a message.
+	maxRowBytes = 1000 << 20
+)
+
+var (
+	beginStatement = &statement{sql: "begin"}
+	// A plan is kept while a table grows, so one chosen for a table that was
+	// nearly empty must still go through the key.
+	tuneStatement = &statement{sql: `select
+		set_config('plan_cache_mode', 'force_generic_plan', true),
+		set_config('enable_seqscan', 'off', true),
+		set_config('enable_hashjoin', 'off', true),
+		set_config('enable_mergejoin', 'off', true),
+		set_config('enable_material', 'off', true)`}
+)
+
+// step is one execution of a statement.
+type step struct {
+	plan      *plan
+	net       *fold.Net
+	statement *rowStatement
+	items     []fold.Item
+}
+
+// work is the steps for some batches.
+type work struct {
+	steps []step
+	nets  []*fold.Net
+	used  int
+}
+
+var workPool = sync.Pool{New: func() any { return new(work) }}
+
+func (w *work) reset() {
+	for _, net := range w.nets[:w.used] {
+		net.Batch = nil
+	}
+	clear(w.steps)
+	w.steps, w.used = w.steps[:0], 0
+}
+
+func (w *work) release() {
+	w.reset()
+	workPool.Put(w)
+}
+
+func (w *work) add(p *plan, b *change.Batch) error {
+	if err := checkSizes(b); err != nil {
+		return err
+	}
+	if w.used == len(w.nets) {
+		w.nets = append(w.nets, new(fold.Net))
+	}
+	net := w.nets[w.used]
+	w.used++
+	net.Reduce(b)
+	for i := range net.Groups {
+		st := p.statement(&net.Groups[i])
+		for items := net.Groups[i].Items; len(items) > 0; {
+			n := fitting(net, st.columns, items)
+			w.steps, items = append(w.steps, step{p, net, st, items[:n]}), items[n:]
+		}
+	}
+	return nil
+}
+
+// fitting returns how many of the items go in one statement: at least one.
+func fitting(net *fold.Net, columns []int, items []fold.Item) int {
+	if net.Batch.Size() <= maxStepBytes {
+		return len(items)
+	}
+	size := 0
+	for n, item := range items {
+		for _, i := range columns {
+			if net.Batch.Table.Columns[i].Type.Kind.HasBytes() {
+				size += len(net.Row(item, i).Bytes(i))
+			}
+		}
+		if size > maxStepBytes && n > 0 {
+			return n
+		}
+	}
+	return len(items)
+}
+
+// checkSizes refuses a row over which the server would drop the connection,
+// which would pass for a transient fault.
+func checkSizes(b *change.Batch) error {
+	if b.Size() <= maxRowBytes {
+		return nil
+	}
+	for _, e := range b.Events {
+		row, size := b.Row(e.Keyed()), 0
+		for i, c := range b.Table.Columns {
+			if e.Op != change.Delete && c.Type.Kind.HasBytes() {
+				size += len(row.Bytes(i))
+			}
+			if size > maxRowBytes {
+				return change.RowError(row, i, fmt.Errorf("the row is over the limit of %d MB; leave the column out with `exclude`", maxRowBytes>>20))
+			}
+		}
+	}
+	return nil
+}
+
+// queue adds steps to the pipeline in progress.
+func (s *session) queue(steps ...step) error {
+	for i := 0; i < len(steps) && !s.failed.Load(); i++ {
+		st := &steps[i]
+		if err := s.execute(&st.statement.statement, func() { s.arrays(st) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *output) arrays(st *step) {
+	for _, i := range st.statement.columns {
+		_, element, _ := st.plan.element(i)
+		f, c := o.openArray(element, len(st.items)), &st.plan.codecs[i]
+		for _, item := range st.items {
+			o.cell(c, st.net.Row(item, i), i)
+		}
+		o.close(f)
+	}
+}
+
+// Apply implements pipeline.Writer. It takes two round trips however many
+// tables there are: one for the rows and the mark, and one to commit.
+func (t *Target) Apply(ctx context.Context, batches []*change.Batch, mark pipeline.Mark) error {
+	w := workPool.Get().(*work)
+	defer w.release()
+	err := use(ctx, t.rows, func(c *pgx.Conn) error { return t.apply(ctx, c, w, batches, mark) })
+	if fault, ok := errors.AsType[*change.TableError](err); ok {
+		// The user is about to mend the table.
+		t.dropPlan(fault.Table)
+	}
+	return err
+}
+
+func (t *Target) apply(ctx context.Context, c *pgx.Conn, w *work, batches []*change.Batch, mark pipeline.Mark) error {
+	plans, err := t.plansFor(ctx, c, batches)
+	if err != nil {
+		return err
+	}
+	for i, p := range plans {
+		if p == nil {
+			continue
+		}
+		if err := w.add(p, batches[i]); err != nil {
+			return err
+		}
+	}
+	s := sessionOf(c)
+	opening := []*statement{beginStatement, t.enlistStatement(), tuneStatement}
+	r := s.pipeline(ctx, func() error {
+		for _, st := range opening {
+			if err := s.execute(st, nil); err != nil {
+				return err
+			}
+		}
+		if err := s.queue(w.steps...); err != nil {
+			return err
+		}
+		return t.queueMark(s, mark)
+	})
+	if at := r.completed - len(opening); r.err != nil && at < len(w.steps) {
+		if at < 0 {
+			return r.err
+		}
+		return t.diagnose(ctx, c, w.steps[:at+1], r.err)
+	}
+	err = t.settle(ctx, c, mark, r)
+	// A deferred constraint is checked by the commit.
+	if e := serverError(err); e != nil {
+		for _, st := range w.steps {
+			if name := st.plan.table.Target; e.SchemaName == schemaOf(name) && e.TableName == name.Table {
+				return blame(st.plan.table, err)
+			}
+		}
+	}
+	return err
+}

@@ -1,0 +1,207 @@
+package postgres
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/target/internal/fold"
+	"github.com/syphon-cdc/syphon/internal/target/internal/rules"
+)
+
+// diagnose explains why the last of the steps failed. If a value is at fault
+// it finds the row by running the steps again, in a transaction that it leaves
+// for the caller to roll back.
+func (t *Target) diagnose(ctx context.Context, c *pgx.Conn, steps []step, cause error) error {
+	failed := steps[len(steps)-1]
+	table := failed.plan.table
+	if !hasCode(cause, valueFaults...) {
+		return blame(table, cause)
+	}
+	s := sessionOf(c)
+	if err := run(ctx, c, "rollback; begin; "+t.enlistStatement().sql); err != nil {
+		return err
+	}
+	if r := s.pipeline(ctx, func() error { return s.queue(steps[:len(steps)-1]...) }); r.err != nil {
+		return blame(table, cause)
+	}
+	if err := run(ctx, c, "savepoint search"); err != nil {
+		return err
+	}
+	n, e, err := shortestFailure(ctx, c, failed, serverError(cause))
+	if err != nil {
+		return err
+	}
+	if e == nil {
+		return blame(table, cause)
+	}
+	item := failed.items[n-1]
+	column := failed.plan.columnNamedBy(e)
+	if column < 0 {
+		if column, err = unparsable(ctx, c, failed, item); err != nil {
+			return err
+		}
+	}
+	return change.RowError(failed.net.Batch.Row(item.ID), column, refusal(e, ""))
+}
+
+// shortestFailure bisects for the fewest leading items that the server refuses.
+// The refusal is nil if the step does not fail again as it did.
+func shortestFailure(ctx context.Context, c *pgx.Conn, st step, original *pgconn.PgError) (n int, refusal *pgconn.PgError, err error) {
+	s, items := sessionOf(c), st.items
+	good, bad := 0, len(items)+1
+	for good+1 < bad {
+		middle := (good + bad) / 2
+		st.items = items[:middle]
+		r := s.pipeline(ctx, func() error { return s.queue(st) })
+		if r.err != nil && !refused(r.err) {
+			return 0, nil, r.err
+		}
+		// A foreign key may fail only because its parent row was left out.
+		if e := serverError(r.err); e != nil && (e.Code != "23503" || e.Detail == original.Detail) {
+			bad, refusal = middle, e
+		} else {
+			good = middle
+		}
+		if err := run(ctx, c, "rollback to search"); err != nil {
+			return 0, nil, err
+		}
+	}
+	return bad, refusal, nil
+}
+
+// columnNamedBy returns the one column that an error points to, or -1.
+func (p *plan) columnNamedBy(e *pgconn.PgError) int {
+	name := e.ColumnName
+	for _, k := range p.relation.Constraints {
+		if k.Name == e.ConstraintName && len(k.Columns) == 1 {
+			name = k.Columns[0]
+		}
+	}
+	return slices.IndexFunc(p.attributes, func(a *attribute) bool { return a.Name == name })
+}
+
+var arrayEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// unparsable returns the first column whose type refuses the item's value, or
+// -1. It goes through array_in, the one way in SQL to call any type's input
+// function with a length.
+func unparsable(ctx context.Context, c *pgx.Conn, st step, item fold.Item) (int, error) {
+	const probe = `select array_in($1::text::cstring, $2::oid, $3::int4) is null`
+	for _, i := range st.statement.columns {
+		row, a, codec := st.net.Row(item, i), st.plan.attributes[i], &st.plan.codecs[i]
+		literal := "{NULL}"
+		switch {
+		case row.Null(i):
+		case a.Base.OID == natural[change.Binary].oids[0]:
+			continue // bytea takes anything
+		case codec.format == binaryBytes && a.Base.Modifier < 0 && a.OID == a.Base.OID:
+			// This spares a long text two copies.
+			if slices.Contains(row.Bytes(i), 0) {
+				return i, nil
+			}
+			continue
+		default:
+			literal = `{"` + arrayEscaper.Replace(string(codec.appendText(nil, row, i))) + `"}`
+		}
+		_, err := c.Exec(ctx, probe, literal, a.OID, a.Modifier)
+		if refused(err) {
+			return i, nil
+		}
+		if err != nil {
+			return -1, err
+		}
+	}
+	return -1, nil
+}
+
+var firstNumber = regexp.MustCompile(`[0-9]+`)
+
+// copyError explains a failed COPY. keys has the key of each row sent.
+func (p *plan) copyError(keys *keyLog, err error) error {
+	if !hasCode(err, valueFaults...) {
+		return blame(p.table, err)
+	}
+	e := serverError(err)
+	if e.Code == uniqueViolation {
+		// The table had no key when the chunk began; the next try will upsert.
+		return change.Transient(explain(err))
+	}
+	// The context reads "COPY table, line 7, column name". Its words may be
+	// translated, so only the order of its parts is relied on.
+	_, where, _ := strings.Cut(e.Where[max(0, strings.LastIndex(e.Where, "\nCOPY ")):], "COPY "+p.table.Target.Table)
+	if where == "" {
+		_, where, _ = strings.Cut(e.Where, p.table.Target.Table)
+	}
+	line, _ := strconv.Atoi(firstNumber.FindString(where)) // zero if there is none
+	if line < 1 || line > keys.rows {
+		return blame(p.table, err)
+	}
+	fault := &change.TableError{Table: p.table.Source, Key: keys.key(line - 1), Row: true, Err: refusal(e, "")}
+	column := p.columnNamedBy(e)
+	if column < 0 && strings.Count(where, ",") > 1 {
+		for i, a := range p.attributes {
+			if strings.HasSuffix(where, " "+a.Name) && (column < 0 || len(a.Name) > len(p.attributes[column].Name)) {
+				column = i
+			}
+		}
+	}
+	if column >= 0 {
+		fault.Column = p.table.Columns[column].Source
+	}
+	return fault
+}
+
+// keyLog keeps the keys of the rows of one COPY, whose batches are gone by
+// the time that the server objects to a line.
+type keyLog struct {
+	source *change.Table
+	table  change.Table
+	batch  change.Batch
+	rows   int
+}
+
+func (k *keyLog) reset(t *change.Table) {
+	k.source, k.rows = t, 0
+	k.table = change.Table{Columns: k.table.Columns[:0], Key: k.table.Key[:0]}
+	for n, i := range t.Key {
+		k.table.Columns, k.table.Key = append(k.table.Columns, t.Columns[i]), append(k.table.Key, n)
+	}
+	k.batch.Reset(&k.table)
+}
+
+// add records a row, which must be whole.
+func (k *keyLog) add(from change.Row) {
+	k.rows++
+	if len(k.table.Key) == 0 {
+		return
+	}
+	_, to := k.batch.AddRow()
+	for n, i := range k.source.Key {
+		switch kind := k.table.Columns[n].Type.Kind; {
+		case from.Null(i):
+			to.SetNull(n)
+		case kind.HasBytes():
+			to.SetBytes(n, from.Bytes(i))
+		case kind == change.Numeric:
+			to.SetDecimal(n, from.Decimal(i))
+		case kind == change.Float32 || kind == change.Float64:
+			to.SetFloat(n, from.Float(i))
+		default:
+			to.SetInt(n, from.Int(i))
+		}
+	}
+}
+
+func (k *keyLog) key(row int) string {
+	if len(k.table.Key) == 0 {
+		return ""
+	}
+	return rules.OneLine(k.batch.Row(change.RowID(row)).KeyString())
+}

@@ -1,0 +1,160 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/target/internal/rules"
+)
+
+const (
+	copySignature = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00" // no flags or extension
+	// maxKeyLog is the size of keys at which a chunk goes on in a new COPY.
+	maxKeyLog = 2 << 20
+)
+
+// errSource stands in for an error of the chunk, which must reach the caller
+// unclassified: a lost connection to the source is not one to PostgreSQL.
+var errSource = errors.New("the chunk could not be read")
+
+// feed reads a chunk one batch ahead.
+type feed struct {
+	chunk pipeline.Chunk
+	batch *change.Batch // nil at the end, or after an error
+	err   error
+}
+
+func (f *feed) advance() {
+	if f.batch, f.err = f.chunk.Next(); f.err == nil {
+		f.err = checkSizes(f.batch)
+	}
+	if f.err != nil {
+		f.batch = nil
+	}
+	// A wrapped EOF is a failure of the source, not the end of its rows.
+	if f.err == io.EOF { //nolint:errorlint // see above
+		f.err = nil
+	}
+}
+
+// Load implements pipeline.Writer.
+func (t *Target) Load(ctx context.Context, table *change.Table, rows pipeline.Chunk) error {
+	f := &feed{chunk: rows}
+	err := use(ctx, t.rows, func(c *pgx.Conn) error {
+		if err := t.begin(ctx, c); err != nil {
+			return err
+		}
+		r, err := describeOne(ctx, c, table.Target)
+		if err != nil {
+			return err
+		}
+		p, err := newPlan(table, r)
+		if err != nil {
+			return err
+		}
+		load := t.insertRows
+		if p.canCopy() {
+			load = copyRows
+		}
+		f.advance()
+		if err := load(ctx, c, p, f); err != nil {
+			return err
+		}
+		if f.err != nil {
+			return errSource
+		}
+		err = t.commit(ctx, c, rows.Mark())
+		if hasCode(err, valueFaults...) {
+			return blame(table, err) // a deferred constraint
+		}
+		return err
+	})
+	if f.err != nil {
+		return f.err
+	}
+	return err
+}
+
+var keyLogPool = sync.Pool{New: func() any { return new(keyLog) }}
+
+func copyRows(ctx context.Context, c *pgx.Conn, p *plan, f *feed) error {
+	s := sessionOf(c)
+	keys := keyLogPool.Get().(*keyLog)
+	defer keyLogPool.Put(keys)
+	sql := "copy " + qualified(p.table.Target) + " (" + rules.ColumnList(p.table) + ") from stdin (format binary)"
+	for f.batch != nil {
+		keys.reset(p.table)
+		r := s.exchange(ctx, func() error {
+			m := s.openMessage('Q')
+			s.cstring(sql)
+			s.close(m)
+			if err := s.flush(); err != nil {
+				return err
+			}
+			return s.stream(p, f, keys)
+		})
+		if r.err != nil {
+			return p.copyError(keys, r.err)
+		}
+	}
+	return nil
+}
+
+// stream sends the data of one COPY. A server that has refused the statement
+// or a row ignores the rest.
+func (s *session) stream(p *plan, f *feed, keys *keyLog) error {
+	s.buf = append(s.buf, copySignature...)
+	for f.batch != nil && keys.batch.Size() < maxKeyLog && !s.failed.Load() {
+		b := f.batch
+		for _, e := range b.Events {
+			row := b.Row(e.After)
+			if !s.tuple(p.codecs, row) {
+				f.batch, f.err = nil, rules.Whole(b)
+				return errSource
+			}
+			keys.add(row)
+			// A spliced value must be sent before its batch is reused.
+			if len(s.buf) >= flushSize || s.spliced > 0 {
+				if err := s.flushCopy(); err != nil {
+					return err
+				}
+			}
+		}
+		f.advance()
+	}
+	s.int16(-1)
+	if err := s.flushCopy(); err != nil {
+		return err
+	}
+	s.close(s.openMessage('c'))
+	return s.flush()
+}
+
+// insertRows loads as Apply writes, a batch at a time.
+func (t *Target) insertRows(ctx context.Context, c *pgx.Conn, p *plan, f *feed) error {
+	s, w := sessionOf(c), workPool.Get().(*work)
+	defer w.release()
+	for ; f.batch != nil; f.advance() {
+		if err := rules.Whole(f.batch); err != nil {
+			return err
+		}
+		w.reset()
+		if err := w.add(p, f.batch); err != nil {
+			return err
+		}
+		r := s.pipeline(ctx, func() error { return s.queue(w.steps...) })
+		if r.err != nil && r.completed < len(w.steps) {
+			return t.diagnose(ctx, c, w.steps[:r.completed+1], r.err)
+		}
+		if r.err != nil {
+			return r.err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,229 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/target/internal/fold"
+	"github.com/syphon-cdc/syphon/internal/target/internal/rules"
+)
+
+// maxShapes bounds the statements kept for one table.
+const maxShapes = 256
+
+// plan is how to write one table, given what the target really has. Only one
+// call uses a plan at a time.
+type plan struct {
+	table      *change.Table
+	relation   *relation
+	keyed      bool
+	codecs     []codec
+	attributes []*attribute
+	statements map[fold.Shape]*rowStatement
+}
+
+// rowStatement takes one array for each of the columns.
+type rowStatement struct {
+	statement
+	columns []int
+}
+
+func newPlan(t *change.Table, r *relation) (*plan, error) {
+	if !r.exists() {
+		return nil, rules.Fault(t, rules.Missing(t))
+	}
+	if !r.isTable() {
+		return nil, rules.Fault(t, notATable(t))
+	}
+	p := &plan{table: t, relation: r, keyed: r.key(t) != nil, statements: make(map[fold.Shape]*rowStatement)}
+	for i, c := range t.Columns {
+		a := r.column(c.Target)
+		if a == nil {
+			return nil, rules.Fault(t, rules.MissingColumn(t, i))
+		}
+		if a.Base.cutsSilently() {
+			return nil, rules.Fault(t, cutsValues(c, a.Type))
+		}
+		p.attributes = append(p.attributes, a)
+		p.codecs = append(p.codecs, codec{formatFor(c.Type.Kind, a.Base.OID), c.Type.Kind, c.Type.Scale})
+	}
+	return p, nil
+}
+
+func notATable(t *change.Table) error {
+	return fmt.Errorf("%s on the target is not a table; drop it, or choose another name with `target`", t.Target)
+}
+
+func cutsValues(c change.Column, typ string) error {
+	return fmt.Errorf("column %q has type %s, which cuts long values without an error; use text or varchar", c.Target, typ)
+}
+
+// plansFor returns a plan for each batch that has events, looking up in one
+// round trip those that are not known.
+func (t *Target) plansFor(ctx context.Context, c *pgx.Conn, batches []*change.Batch) ([]*plan, error) {
+	plans := make([]*plan, len(batches))
+	var unknown []int
+	var names []change.Name
+	t.mu.Lock()
+	for i, b := range batches {
+		if len(b.Events) == 0 {
+			continue
+		}
+		if plans[i] = t.plans[b.Table.Source]; plans[i] == nil || plans[i].table != b.Table {
+			unknown, names = append(unknown, i), append(names, b.Table.Target)
+		}
+	}
+	t.mu.Unlock()
+	if len(unknown) == 0 {
+		return plans, nil
+	}
+	relations, err := describe(ctx, c, names...)
+	if err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for n, i := range unknown {
+		table := batches[i].Table
+		if len(table.Key) == 0 {
+			return nil, rules.Fault(table, rules.ErrNoKey)
+		}
+		if plans[i], err = newPlan(table, relations[n]); err != nil {
+			return nil, err
+		}
+		if !plans[i].keyed {
+			return nil, rules.Fault(table, fmt.Errorf("target table %s has lost its key; reload the table, or run: %s",
+				table.Target, relations[n].addKey(table)))
+		}
+		t.plans[table.Source] = plans[i]
+	}
+	return plans, nil
+}
+
+func (t *Target) dropPlan(table change.Name) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.plans, table)
+}
+
+func (t *Target) dropPlans() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	clear(t.plans)
+}
+
+// canCopy reports whether rows can go straight in by binary COPY: no row can
+// conflict with another, and a refusal comes with its line number.
+func (p *plan) canCopy() bool {
+	r := p.relation
+	return r.Kind == "r" && !r.Reactive &&
+		!slices.ContainsFunc(r.Constraints, func(k constraint) bool { return k.Kind != "c" }) &&
+		!slices.ContainsFunc(p.codecs, func(c codec) bool { return c.format.isText() })
+}
+
+// element is the type of the array that carries column i, and of its elements.
+func (p *plan) element(i int) (name string, oid, array uint32) {
+	if p.codecs[i].format.isText() {
+		return "text", pgtype.TextOID, pgtype.TextArrayOID
+	}
+	a := p.attributes[i]
+	return a.BareName, a.Base.OID, a.BaseArray
+}
+
+// value is the expression that stores column i. Its cast has no length, and
+// is to no domain: an explicit cast cuts a string that an assignment refuses.
+func (p *plan) value(i int) string {
+	a, v := p.attributes[i], fmt.Sprintf("u.c%d", i)
+	switch {
+	case !p.codecs[i].format.isText():
+		return v
+	case a.Base.OID == moneyOID:
+		return v + "::numeric::money" // money's own input depends on the locale
+	}
+	return v + "::" + a.BareName
+}
+
+// match is the condition on key column i. It rounds as the column did.
+func (p *plan) match(i int) string {
+	a, v := p.attributes[i], p.value(i)
+	if a.Base.rounds(p.table.Columns[i].Type) {
+		v += "::" + a.BaseName
+	}
+	return "t." + rules.Quote(a.Name) + " = " + v
+}
+
+// statement returns the statement for a group. The shape decides the action.
+func (p *plan) statement(g *fold.Group) *rowStatement {
+	if st := p.statements[g.Shape]; st != nil {
+		return st
+	}
+	st := new(rowStatement)
+	var arrays []string
+	for i := range p.codecs {
+		if g.Action == fold.Upsert || g.Shape[i] == fold.Set || g.Shape[i] == fold.Match {
+			name, _, array := p.element(i)
+			st.columns, st.types = append(st.columns, i), append(st.types, array)
+			arrays = append(arrays, fmt.Sprintf("unnest($%d::%s[]) as c%d", len(st.types), name, i))
+		}
+	}
+	// In a select list the arrays are stepped through together, whereas in
+	// FROM each would first be stored.
+	source := "(select " + strings.Join(arrays, ", ") + ") u"
+	if g.Action == fold.Upsert {
+		st.sql = p.upsertSQL(source)
+	} else {
+		st.sql = p.changeSQL(g, source)
+	}
+	if len(p.statements) >= maxShapes {
+		clear(p.statements)
+	}
+	p.statements[g.Shape] = st
+	return st
+}
+
+func (p *plan) upsertSQL(source string) string {
+	var values, sets []string
+	for i, a := range p.attributes {
+		values = append(values, p.value(i))
+		if !p.table.IsKey(i) {
+			sets = append(sets, rules.Quote(a.Name)+" = excluded."+rules.Quote(a.Name))
+		}
+	}
+	sql := fmt.Sprintf("insert into %s as t (%s) overriding system value select %s from %s",
+		qualified(p.table.Target), rules.ColumnList(p.table), strings.Join(values, ", "), source)
+	if !p.keyed {
+		return sql
+	}
+	sql += " on conflict (" + rules.ColumnList(p.table, p.table.Key...) + ")"
+	if len(sets) == 0 {
+		return sql + " do nothing"
+	}
+	return sql + " do update set " + strings.Join(sets, ", ")
+}
+
+// changeSQL deletes or patches. IS NOT DISTINCT FROM cannot use an index, so
+// each pattern of NULLs in the key has its own statement, which can.
+func (p *plan) changeSQL(g *fold.Group, source string) string {
+	var sets, conditions []string
+	for i, a := range p.attributes {
+		switch g.Shape[i] {
+		case fold.Set:
+			sets = append(sets, rules.Quote(a.Name)+" = "+p.value(i))
+		case fold.Match:
+			conditions = append(conditions, p.match(i))
+		case fold.NullKey:
+			conditions = append(conditions, "t."+rules.Quote(a.Name)+" is null")
+		}
+	}
+	name, where := qualified(p.table.Target), strings.Join(conditions, " and ")
+	if g.Action == fold.Delete {
+		return fmt.Sprintf("delete from %s t using %s where %s", name, source, where)
+	}
+	return fmt.Sprintf("update %s t set %s from %s where %s", name, strings.Join(sets, ", "), source, where)
+}

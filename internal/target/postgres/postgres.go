@@ -1,0 +1,237 @@
+// Package postgres is the PostgreSQL target.
+//
+// A copy goes in by binary COPY and gets its key afterwards. Changes are
+// reduced to their net effect and sent as binary arrays to a few prepared
+// statements for each table. The pipeline's state lives in the schema syphon,
+// and is committed with the rows.
+//
+// PostgreSQL 13 is the oldest version accepted. A key with a nullable column
+// needs 15.
+package postgres
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+)
+
+const (
+	oldestVersion      = 13_0000
+	nullableKeyVersion = 15_0000
+
+	defaultConnections = 8
+	stateConnections   = 2
+	connectTimeout     = 15 * time.Second
+)
+
+// Options say where the target is.
+type Options struct {
+	Pipeline string
+	// URL has the form that libpq reads, with the same parameters.
+	URL string
+	// Password, if set, overrides the URL's.
+	Password string
+	// Connections limits the transactions that write rows at once; the
+	// default is 8. State has two more connections, and Exec makes its own.
+	// All are opened when first needed.
+	Connections int
+}
+
+// Target is one pipeline's view of a PostgreSQL database.
+type Target struct {
+	pipeline  string
+	address   string
+	role      string
+	database  string
+	version   int
+	cleartext bool // traffic leaves this host with no TLS
+
+	// Long copies must not keep state from being read or written.
+	rows, state *pgxpool.Pool
+
+	mu      sync.Mutex
+	claimed string // the ID of the state that was last claimed
+	plans   map[change.Name]*plan
+}
+
+var _ pipeline.Target = (*Target)(nil)
+
+// Open connects to the database, and changes nothing in it.
+func Open(ctx context.Context, options Options) (*Target, error) {
+	config, err := configure(options)
+	if err != nil {
+		return nil, err
+	}
+	t := &Target{pipeline: options.Pipeline, plans: make(map[change.Name]*plan)}
+	stateConfig := config.Copy()
+	stateConfig.MaxConns = stateConnections
+	if t.rows, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+		return nil, err
+	}
+	if t.state, err = pgxpool.NewWithConfig(ctx, stateConfig); err != nil {
+		t.rows.Close()
+		return nil, err
+	}
+	if err := use(ctx, t.state, func(c *pgx.Conn) error { return t.greet(ctx, c) }); err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return t, nil
+}
+
+func configure(options Options) (*pgxpool.Config, error) {
+	// No part of a malformed URL is shown: any of it could be the password.
+	const form = "postgres://user@host:5432/database"
+	scheme, rest, _ := strings.Cut(options.URL, "://")
+	if scheme != "postgres" && scheme != "postgresql" {
+		return nil, errors.New("the PostgreSQL URL must have the form " + form)
+	}
+	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
+		return nil, errors.New("the PostgreSQL URL is ambiguous; give the password in `password`, and write @ / ? # in names as %40 %2F %3F %23")
+	}
+	config, err := pgxpool.ParseConfig(options.URL)
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("the PostgreSQL URL names a file that cannot be read: %w", file)
+	}
+	if err != nil {
+		return nil, errors.New("the PostgreSQL URL is not valid; check its port, parameters and % escapes against the form " + form + "?sslmode=verify-full")
+	}
+	conn := config.ConnConfig
+	if options.Password != "" {
+		conn.Password = options.Password
+	}
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = connectTimeout
+	}
+	conn.RuntimeParams["application_name"] = "syphon"
+	conn.RuntimeParams["client_encoding"] = "UTF8"
+	config.MaxConns = defaultConnections
+	if options.Connections > 0 {
+		config.MaxConns = int32(min(options.Connections, 1<<16))
+	}
+	config.AfterConnect = setUpSession
+	return config, nil
+}
+
+// setUpSession overrides defaults that do not suit us. Commits must be
+// durable, since the source is released on their word; a stronger setting is
+// kept. A copy may be long and may wait for the source. The server should
+// notice soon if this host vanishes with locks held.
+func setUpSession(ctx context.Context, c *pgx.Conn) error {
+	return c.PgConn().Exec(ctx, `
+		select set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false);
+		set default_transaction_isolation = 'read committed';
+		set statement_timeout = 0;
+		set idle_in_transaction_session_timeout = 0;
+		set tcp_keepalives_idle = 30;
+		set tcp_keepalives_interval = 10;
+		set tcp_keepalives_count = 3;
+		set jit = off`).Close()
+}
+
+func (t *Target) greet(ctx context.Context, c *pgx.Conn) error {
+	const query = `select current_user, current_database(), current_setting('server_version_num')::int`
+	if err := c.QueryRow(ctx, query).Scan(&t.role, &t.database, &t.version); err != nil {
+		return err
+	}
+	t.address = "postgres://" + hostPort(c.Config().Host, c.Config().Port) + "/" + t.database
+	if t.version < oldestVersion {
+		return fmt.Errorf("%s runs PostgreSQL %d; upgrade it to %d or later", t.address, t.version/1_0000, oldestVersion/1_0000)
+	}
+	t.cleartext = isCleartext(c.PgConn().Conn())
+	return nil
+}
+
+func hostPort(host string, port uint16) string {
+	if !strings.HasPrefix(host, "/") {
+		host = strings.ToLower(host)
+	}
+	return net.JoinHostPort(host, strconv.Itoa(int(port)))
+}
+
+func isCleartext(c net.Conn) bool {
+	_, encrypted := c.(*tls.Conn)
+	peer, tcp := c.RemoteAddr().(*net.TCPAddr)
+	return !encrypted && tcp && !peer.IP.IsLoopback()
+}
+
+// Address implements pipeline.Target.
+func (t *Target) Address() string { return t.address }
+
+// Exec implements pipeline.Target. The statements run as one transaction
+// unless they say otherwise, in a session of their own, so that what they set
+// does not reach ours.
+func (t *Target) Exec(ctx context.Context, sql string) error {
+	defer t.dropPlans()
+	c, err := pgx.ConnectConfig(ctx, t.rows.Config().ConnConfig)
+	if err != nil {
+		return classify(ctx, err)
+	}
+	defer func() { _ = c.Close(ctx) }() // the outcome is known by then
+	if err := setUpSession(ctx, c); err != nil {
+		return classify(ctx, err)
+	}
+	if err := c.PgConn().Exec(ctx, sql).Close(); err != nil {
+		return classify(ctx, err)
+	}
+	if c.PgConn().TxStatus() != 'I' {
+		return errors.New("the SQL left a transaction open, which was rolled back; end it with commit")
+	}
+	return nil
+}
+
+// Close implements pipeline.Target. It waits for calls in progress.
+func (t *Target) Close() error {
+	t.rows.Close()
+	t.state.Close()
+	return nil
+}
+
+// use lends a connection to f, rolls back whatever f leaves open, and
+// classifies the error.
+func use(ctx context.Context, pool *pgxpool.Pool, f func(*pgx.Conn) error) error {
+	lease, err := pool.Acquire(ctx)
+	if err != nil {
+		return classify(ctx, err)
+	}
+	defer lease.Release()
+	c := lease.Conn()
+	err = classify(ctx, f(c))
+	if !c.IsClosed() && c.PgConn().TxStatus() != 'I' {
+		// If this fails the pool closes the connection, to the same effect.
+		_ = run(ctx, c, "rollback")
+	}
+	if hasCode(err, readOnly) {
+		// After a failover, only new connections can find the new primary.
+		pool.Reset()
+	}
+	return err
+}
+
+// run executes statements that have no parameters.
+func run(ctx context.Context, c *pgx.Conn, sql string) error {
+	return c.PgConn().Exec(ctx, sql).Close()
+}
+
+// attempt runs statements within a transaction, which survives their failure.
+func attempt(ctx context.Context, c *pgx.Conn, sql string) error {
+	err := run(ctx, c, "savepoint attempt; "+sql+"; release attempt")
+	if err != nil && !c.IsClosed() {
+		if err := run(ctx, c, "rollback to attempt"); err != nil {
+			return err
+		}
+	}
+	return err
+}
