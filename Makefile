@@ -1,0 +1,30 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
+FUZZTIME ?= 10s
+
+.PHONY: build demo test test-deps lint fuzz clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/syphon ./cmd/syphon-sim
+
+demo:
+	go run ./cmd/syphon demo
+
+# The tests start their own servers, PostgreSQL included, on loopback.
+test: test-deps
+	go test ./...
+
+test-deps:
+	@sh scripts/test-deps.sh
+
+lint: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run ./...
+
+$(GOLANGCI_LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+fuzz:
+	@sh scripts/fuzz.sh $(FUZZTIME)
+
+clean:
+	rm -rf bin .tools

@@ -1,0 +1,40 @@
+#!/bin/sh
+# Installs the programs that the tests need and this system lacks.
+set -eu
+
+has_postgres() {
+	for initdb in /usr/lib/postgresql/*/bin/initdb; do
+		[ -x "$initdb" ] && return 0
+	done
+	command -v initdb >/dev/null
+}
+
+# Running a Java source file takes a JDK, version 11 or later.
+has_jdk() {
+	java --list-modules 2>/dev/null | grep -q '^jdk\.compiler@'
+}
+
+missing=
+has_postgres || missing="$missing postgresql"
+{ command -v tsql && command -v freebcp; } >/dev/null || missing="$missing freetds-bin"
+[ -f /usr/share/java/jtds.jar ] || missing="$missing libjtds-java"
+has_jdk || missing="$missing default-jdk-headless"
+[ -n "$missing" ] || exit 0
+
+fail() {
+	echo "The tests need these Debian packages, or their equivalents:$missing" >&2
+	echo "$1 Install them, or run 'go test ./...', which skips the tests that need them." >&2
+	exit 1
+}
+
+command -v apt-get >/dev/null || fail "This system has no apt-get."
+sudo=
+if [ "$(id -u)" -ne 0 ]; then
+	command -v sudo >/dev/null || fail "You are not root, and there is no sudo."
+	sudo=sudo
+fi
+
+echo "Installing$missing"
+$sudo apt-get update -qq
+# shellcheck disable=SC2086 # a list of words
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
