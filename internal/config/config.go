@@ -1,0 +1,202 @@
+// Package config reads the pipeline file.
+package config
+
+import (
+	"time"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+// Version is the newest format of the pipeline file.
+const Version = 1
+
+// Pipeline is one pipeline file, with defaults filled in, references resolved
+// and paths made absolute.
+//
+// The struct tags drive the decoder: key is the name in the file, oneof lists
+// the words allowed, and range bounds a number or a duration.
+type Pipeline struct {
+	Version int     `key:"version"`
+	Name    string  `key:"name"`
+	Source  Source  `key:"source"`
+	Target  Target  `key:"target"`
+	Start   Start   `key:"start" oneof:"copy now"`
+	Copy    Copy    `key:"copy"`
+	Follow  Follow  `key:"follow"`
+	Hooks   Hooks   `key:"hooks"`
+	Tables  []Table `key:"tables"`
+}
+
+// Source is the database to read.
+type Source struct {
+	URL                Secret        `key:"url"`
+	Password           Secret        `key:"password"`
+	PasswordEncryption string        `key:"password_encryption" oneof:"prefer require off"`
+	Capture            Capture       `key:"capture" oneof:"triggers none repagent logscan dbtran"`
+	Setup              string        `key:"setup" oneof:"auto manual"`
+	Charset            string        `key:"charset"`
+	TLS                TLS           `key:"tls"`
+	Connections        int           `key:"connections" range:"2 1000"`
+	PacketSize         int           `key:"packet_size" range:"512 65024"`
+	ConnectTimeout     time.Duration `key:"connect_timeout" range:"100ms 1h"`
+	ReadTimeout        time.Duration `key:"read_timeout" range:"1s 24h"`
+	LockWait           time.Duration `key:"lock_wait" range:"1s 10m"`
+	Trim               bool          `key:"trim"`
+	EmptyStrings       bool          `key:"empty_strings"`
+	KeepDelivered      time.Duration `key:"keep_delivered" range:"0s 87600h"`
+	MaxBacklog         int           `key:"max_backlog" range:"1 2000000000"`
+	OnFull             string        `key:"on_full" oneof:"hold release"`
+
+	// Endpoint is URL taken apart, with Password applied.
+	Endpoint Endpoint
+}
+
+// ManualSetup reports whether only `syphon setup`, or a DBA, may change the
+// source's schema.
+func (s *Source) ManualSetup() bool { return s.Setup == "manual" }
+
+// ReleaseWhenFull reports whether a backlog over MaxBacklog is given up.
+func (s *Source) ReleaseWhenFull() bool { return s.OnFull == "release" }
+
+// Capture is the way that changes are learned of.
+type Capture string
+
+// The capture modes that are implemented.
+const (
+	CaptureTriggers Capture = "triggers"
+	CaptureNone     Capture = "none"
+)
+
+// TLS secures the connection to the source.
+type TLS struct {
+	Mode       TLSMode `key:"mode" oneof:"off verify insecure"`
+	CA         string  `key:"ca"`
+	Cert       string  `key:"cert"`
+	Key        string  `key:"key"`
+	ServerName string  `key:"server_name"`
+}
+
+// TLSMode says whether TLS is used and the server's certificate checked.
+type TLSMode string
+
+// The TLS modes. There is no fallback from one to another.
+const (
+	TLSOff      TLSMode = "off"
+	TLSVerify   TLSMode = "verify"
+	TLSInsecure TLSMode = "insecure"
+)
+
+// Target is where rows go.
+type Target struct {
+	URL         Secret          `key:"url"`
+	Password    Secret          `key:"password"`
+	Schema      string          `key:"schema"`
+	Names       string          `key:"names" oneof:"lower keep"`
+	Existing    change.Existing `key:"existing" oneof:"refuse merge truncate"`
+	Connections int             `key:"connections" range:"2 1000"`
+
+	Kind TargetKind
+	// Path is the file of a SQLite or JSON lines target, or "-".
+	Path string
+}
+
+// TargetKind is the scheme of the target's URL.
+type TargetKind string
+
+// The kinds of target.
+const (
+	Postgres TargetKind = "postgres"
+	SQLite   TargetKind = "sqlite"
+	JSONL    TargetKind = "jsonl"
+)
+
+// Start says how a table begins.
+type Start string
+
+const (
+	// StartCopy copies the table's rows and then follows its changes.
+	StartCopy Start = "copy"
+	// StartNow only follows changes.
+	StartNow Start = "now"
+)
+
+// Unlimited is the default number of retries.
+const Unlimited = -1
+
+// Copy tunes the initial copy.
+type Copy struct {
+	Readers       int `key:"readers" range:"1 256"`
+	Writers       int `key:"writers" range:"1 256"`
+	Tables        int `key:"tables" range:"1 256"`
+	ChunkRows     int `key:"chunk_rows" range:"1 2000000000"`
+	RowsPerSecond int `key:"rows_per_second" range:"0 2000000000"`
+	Retries       int `key:"retries" range:"-1 1000000"`
+}
+
+// Follow tunes the delivery of changes.
+type Follow struct {
+	Workers   int           `key:"workers" range:"1 64"`
+	BatchRows int           `key:"batch_rows" range:"1 1000000"`
+	Poll      time.Duration `key:"poll" range:"10ms 1h"`
+	Retries   int           `key:"retries" range:"-1 1000000"`
+}
+
+// Hooks are the user's SQL, run around the copy and around capture.
+type Hooks struct {
+	BeforeCopy    []Hook `key:"before_copy"`
+	AfterCopy     []Hook `key:"after_copy"`
+	BeforeCapture []Hook `key:"before_capture"`
+	AfterCapture  []Hook `key:"after_capture"`
+}
+
+// Hook is SQL for one side. A bare string in the file is for the target.
+type Hook struct {
+	Source string `key:"source"`
+	Target string `key:"target"`
+	Line   int
+}
+
+func (h *Hook) shorthand(sql string) { h.Target = sql }
+func (h *Hook) setLine(line int)     { h.Line = line }
+
+// Table selects tables by name or pattern, and says how to replicate them.
+type Table struct {
+	Name     string            `key:"name"`
+	Target   string            `key:"target"`
+	Key      []string          `key:"key"`
+	SplitKey string            `key:"split_key"`
+	Columns  []string          `key:"columns"`
+	Exclude  []string          `key:"exclude"`
+	Rename   map[string]string `key:"rename"`
+	Types    map[string]string `key:"types"`
+	Where    string            `key:"where"`
+	Trim     *bool             `key:"trim"`
+	Start    Start             `key:"start" oneof:"copy now"`
+	Existing change.Existing   `key:"existing" oneof:"refuse merge truncate"`
+	Hooks    Hooks             `key:"hooks"`
+	Line     int
+}
+
+func (t *Table) shorthand(name string) { t.Name = name }
+func (t *Table) setLine(line int)      { t.Line = line }
+
+func defaults() *Pipeline {
+	return &Pipeline{
+		Version: Version,
+		Start:   StartCopy,
+		Source: Source{
+			PasswordEncryption: "prefer",
+			Capture:            CaptureTriggers,
+			Setup:              "auto",
+			Connections:        25,
+			ConnectTimeout:     15 * time.Second,
+			ReadTimeout:        30 * time.Minute,
+			LockWait:           2 * time.Second,
+			MaxBacklog:         10_000_000,
+			OnFull:             "hold",
+		},
+		Target: Target{Existing: change.Refuse, Connections: 12},
+		Copy:   Copy{Readers: 4, Writers: 4, Tables: 2, ChunkRows: 100_000, Retries: Unlimited},
+		Follow: Follow{Workers: 4, BatchRows: 20_000, Poll: 500 * time.Millisecond, Retries: Unlimited},
+	}
+}

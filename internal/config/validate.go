@@ -1,0 +1,146 @@
+package config
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/wire/charset"
+)
+
+var pipelineName = regexp.MustCompile(`^[\pL\pN][\pL\pN_. -]{0,62}$`)
+
+// finish checks what the decoder cannot, and derives the remaining fields.
+// lines says where each key stands.
+func (p *Pipeline) finish(dir string, lines map[string]int) error {
+	p.Name = strings.TrimSpace(p.Name)
+	switch {
+	case p.Version != Version:
+		return Errorf(lines["version"], "version %d is not one that this Syphon reads; it reads version %d", p.Version, Version)
+	case p.Name == "":
+		return Errorf(lines["name"], "name is missing; add one, such as `name: orders`")
+	case !pipelineName.MatchString(p.Name):
+		return Errorf(lines["name"], "name must be at most 63 letters, digits, spaces, dots, dashes and underscores, starting with a letter or digit")
+	case p.Source.URL == "":
+		return Errorf(lines["source"], "source.url is missing; add one, such as %s", sourceForm)
+	case p.Target.URL == "":
+		return Errorf(lines["target"], "target.url is missing; add one, such as postgres://user@host/database")
+	case len(p.Tables) == 0:
+		return Errorf(lines["tables"], "tables is empty; list at least one, such as `- dbo.orders`")
+	}
+	if err := p.resolveReferences(dir, lines); err != nil {
+		return err
+	}
+	if err := p.Source.finish(dir, lines); err != nil {
+		return err
+	}
+	if err := p.Target.finish(dir, lines); err != nil {
+		return err
+	}
+	for i := range p.Tables {
+		if err := p.finishTable(&p.Tables[i]); err != nil {
+			return err
+		}
+	}
+	return p.checkHooks(p.Hooks)
+}
+
+func (p *Pipeline) resolveReferences(dir string, lines map[string]int) error {
+	for _, s := range []struct {
+		key     string
+		value   *Secret
+		resolve func(Secret, string) (Secret, error)
+	}{
+		{"source.url", &p.Source.URL, resolveURL},
+		{"source.password", &p.Source.Password, resolvePassword},
+		{"target.url", &p.Target.URL, resolveURL},
+		{"target.password", &p.Target.Password, resolvePassword},
+	} {
+		var err error
+		if *s.value, err = s.resolve(*s.value, dir); err != nil {
+			return Errorf(lines[s.key], "%s: %v", s.key, err)
+		}
+	}
+	return nil
+}
+
+func (s *Source) finish(dir string, lines map[string]int) error {
+	var err error
+	if s.Endpoint, err = ParseEndpoint(s.URL); err != nil {
+		return Errorf(lines["source.url"], "source.url: %v", err)
+	}
+	s.Endpoint.Password = cmp.Or(s.Password, s.Endpoint.Password)
+	if s.Capture != CaptureTriggers && s.Capture != CaptureNone {
+		return Errorf(lines["source.capture"], "source.capture: this version has no %s capture; use triggers or none", s.Capture)
+	}
+	if s.Charset != "" {
+		if _, err := charset.Lookup(s.Charset); err != nil {
+			return Errorf(lines["source.charset"], "source.charset: %v", err)
+		}
+	}
+	tls := &s.TLS
+	if *tls == (TLS{}) {
+		tls.Mode = TLSOff
+	}
+	tls.Mode = cmp.Or(tls.Mode, TLSVerify)
+	if (tls.Cert == "") != (tls.Key == "") {
+		return Errorf(lines["source.tls"], "source.tls: a client certificate needs both cert and key")
+	}
+	tls.CA, tls.Cert, tls.Key = absolute(tls.CA, dir), absolute(tls.Cert, dir), absolute(tls.Key, dir)
+	return nil
+}
+
+func (t *Target) finish(dir string, lines map[string]int) error {
+	if err := t.parseURL(dir); err != nil {
+		return Errorf(lines["target.url"], "target.url: %v", err)
+	}
+	if t.Kind == Postgres {
+		t.Names = cmp.Or(t.Names, "lower")
+	}
+	t.Names = cmp.Or(t.Names, "keep")
+	return nil
+}
+
+func (p *Pipeline) finishTable(t *Table) error {
+	t.Name, t.Target = strings.TrimSpace(t.Name), strings.TrimSpace(t.Target)
+	switch {
+	case t.Name == "":
+		return Errorf(t.Line, "this table has no name; add one, such as `name: dbo.orders`")
+	case t.Columns != nil && len(t.Columns) == 0:
+		return Errorf(t.Line, "table %s: columns is empty; list some, or remove the key", t.Name)
+	case t.Target != "" && IsPattern(t.Name):
+		return Errorf(t.Line, "table %s: a pattern cannot have a target; give that table an entry of its own", t.Name)
+	}
+	t.Start = cmp.Or(t.Start, p.Start)
+	if t.Start == StartNow && p.Source.Capture == CaptureNone {
+		return Errorf(t.Line, "table %s: `start: now` with `capture: none` would do nothing; remove one of them", t.Name)
+	}
+	t.Existing = cmp.Or(t.Existing, p.Target.Existing)
+	if t.Trim == nil {
+		t.Trim = &p.Source.Trim
+	}
+	return p.checkHooks(t.Hooks)
+}
+
+// IsPattern reports whether a table's name has wildcards.
+func IsPattern(name string) bool { return strings.ContainsAny(name, "*?") }
+
+func (p *Pipeline) checkHooks(h Hooks) error {
+	for _, hook := range slices.Concat(h.BeforeCopy, h.AfterCopy, h.BeforeCapture, h.AfterCapture) {
+		switch {
+		case (hook.Source == "") == (hook.Target == ""):
+			return Errorf(hook.Line, "a hook is SQL under either source or target; give each its own list item")
+		case hook.Target != "" && p.Target.Kind == JSONL:
+			return Errorf(hook.Line, "a JSON lines target runs no SQL; remove this hook, or put it under source")
+		}
+	}
+	return nil
+}
+
+// ForSource returns the settings for reaching one source with no file.
+func ForSource(e Endpoint, tls TLS, charsetName string) *Source {
+	s := &defaults().Source
+	s.Endpoint, s.TLS, s.Charset = e, tls, charsetName
+	return s
+}

@@ -1,0 +1,121 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+// Position is how far a table's changes have been delivered, in a form that
+// only its Capture reads.
+type Position string
+
+// ErrGap means that changes were lost, and that only a reload mends the table.
+var ErrGap = errors.New("gap in the captured changes")
+
+// Capture yields the tables' changes. Its methods may be called concurrently
+// for different tables.
+type Capture interface {
+	// Begin starts the table's history anew, and waits out the transactions
+	// that are open on it. Any change that a copy started afterwards might
+	// miss is delivered from the position returned. Earlier positions become
+	// gaps.
+	Begin(ctx context.Context, t *Table, owner Owner, waiting Waiting) (Position, error)
+	// Attach readies the table for Read at a position that the target has
+	// stored. With reread, the changes waiting now yield their rows' current
+	// values, which gets past a bad value that has since been mended.
+	Attach(ctx context.Context, t *Table, at Position, reread bool) error
+	// Read returns changes of some of the attached tables. When there are
+	// none, it returns within a fraction of a second.
+	Read(ctx context.Context, tables []*Table) []*Delivery
+	// Release lets the source forget deliveries that are durable on the
+	// target, and sets Err in those for which that failed. A table whose
+	// delivery was not released must be attached again before it is read.
+	Release(ctx context.Context, deliveries []*Delivery)
+	// Abandon records a gap and drops the changes that are waiting.
+	Abandon(ctx context.Context, t *Table) error
+}
+
+// Waiting says what Begin does with changes that were captured before it.
+type Waiting uint8
+
+const (
+	// DropWaiting suits a copy into an empty table, which supersedes them.
+	DropWaiting Waiting = iota
+	// RereadWaiting suits a copy over older rows: the deletes are still
+	// needed, but the values may be older than the copy's.
+	RereadWaiting
+	// KeepWaiting suits a table that is not copied.
+	KeepWaiting
+)
+
+// Delivery is what Read found for one table.
+type Delivery struct {
+	Table *Table
+	// Batch and Position are unset when there is nothing to commit. Batch is
+	// valid until Release, and may be empty.
+	Batch    *change.Batch
+	Position Position
+	// CaughtUp is set when nothing committed before Attach remains after this.
+	CaughtUp bool
+	Err      error
+}
+
+// Owner identifies the target that a pipeline's source objects feed.
+type Owner struct {
+	// Address is empty when the target is not known, and then owns anything.
+	Address string
+	// ID is empty when the target has no state yet.
+	ID string
+}
+
+// Installer manages one pipeline's objects on the source.
+type Installer interface {
+	// PlanSetup returns what each table lacks. It changes nothing.
+	PlanSetup(ctx context.Context, tables []*Table, owner Owner) ([]Plan, error)
+	// PlanTeardown returns how to remove the objects of the tables that
+	// choose picks from those that have any. It changes nothing.
+	PlanTeardown(ctx context.Context, owner Owner, choose func([]change.Name) ([]change.Name, error)) ([]Plan, error)
+	// Adopt gives the pipeline's objects to a new owner.
+	Adopt(ctx context.Context, owner Owner) error
+	// Backlogs measures what is held for each table that has objects.
+	Backlogs(ctx context.Context) (map[change.Name]Backlog, error)
+	// Expire removes delivered changes that have been kept long enough.
+	Expire(ctx context.Context, tables []*Table) error
+}
+
+// Plan is the work on the source for one table, or for all of them when Table
+// is zero. Plans are carried out in order.
+type Plan struct {
+	Table change.Name
+	Steps []Step
+	// Findings that are Unmet come with no steps.
+	Findings []Finding
+	// Foreign is set when the objects belong to another target.
+	Foreign bool
+	// Denied says why this login cannot run the steps, if it cannot.
+	Denied string
+	// Damage says why changes are not being captured, if they are not.
+	Damage string
+	// Urgent is set when the application's writes fail until the steps run.
+	Urgent bool
+}
+
+// Step is one batch of SQL.
+type Step struct {
+	SQL string
+	// ByHand, if set, tells a person what to do with SQL, which must not be run.
+	ByHand string
+}
+
+// Backlog is what the source holds for one table.
+type Backlog struct {
+	Rows int64
+	// Age is that of the oldest change, by the source's clock.
+	Age time.Duration
+	// Interrupted is set when capture has not begun, or has had a gap since.
+	Interrupted bool
+	Err         error
+}

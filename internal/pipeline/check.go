@@ -1,0 +1,226 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+// review is what the checks found for some tables.
+type review struct {
+	findings []Finding
+	plans    []Plan
+}
+
+// Check lists every unmet requirement and every risk, and changes nothing.
+func (p *Pipeline) Check(ctx context.Context) ([]Finding, error) {
+	tables, err := p.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	owner, all, err := p.readState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r, err := p.review(ctx, tables, owner, all)
+	if err != nil {
+		return nil, err
+	}
+	if p.Target == nil {
+		r.findings = append(r.findings, Finding{Severity: Unmet, Message: p.TargetErr.Error()})
+	}
+	backlogs, err := p.Installer.Backlogs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return append(r.findings, p.backlogFindings(tables, all, backlogs)...), nil
+}
+
+// readState returns nothing when there is no target.
+func (p *Pipeline) readState(ctx context.Context) (Owner, states, error) {
+	if p.Target == nil {
+		return Owner{}, states{}, nil
+	}
+	stored, err := p.Target.Read(ctx, "")
+	if err != nil {
+		return Owner{}, nil, err
+	}
+	all, err := parseStates(stored.Entries)
+	return Owner{Address: p.Target.Address(), ID: stored.ID}, all, err
+}
+
+func (p *Pipeline) review(ctx context.Context, tables []*Table, owner Owner, all states) (*review, error) {
+	var r review
+	byName := make(map[change.Name]*Table, len(tables))
+	targets := make([]*change.Table, len(tables))
+	for i, t := range tables {
+		byName[t.Source], targets[i] = t, t.Table
+		r.findings = append(r.findings, p.tableFindings(t, all.of(t.Source))...)
+	}
+	found, err := p.Source.Check(ctx, tables, func(t *change.Table) bool { return all.of(t.Source).starting() })
+	if err != nil {
+		return nil, err
+	}
+	r.findings = append(r.findings, found...)
+	if r.plans, err = p.Installer.PlanSetup(ctx, following(tables), owner); err != nil {
+		return nil, err
+	}
+	for _, plan := range r.plans {
+		r.findings = append(r.findings, p.planFindings(plan, r.plans, all)...)
+	}
+	if p.Target == nil {
+		return &r, nil
+	}
+	found, err = p.Target.Check(ctx, targets, func(t *change.Table) bool {
+		state := all.of(t.Source)
+		return state.starting() && planStart(byName[t.Source], state).clearing == ExpectEmpty
+	})
+	r.findings = append(r.findings, found...)
+	return &r, err
+}
+
+func following(tables []*Table) []*Table {
+	return slices.DeleteFunc(slices.Clone(tables), func(t *Table) bool { return !t.Follows })
+}
+
+func reloadAdvice(name change.Name) string {
+	return fmt.Sprintf("run `syphon reload FILE %s`", name)
+}
+
+func (p *Pipeline) reshaped(t *Table, state *tableState) bool {
+	return !state.starting() && state.record.Shape != t.shape(p.Config.Source.Charset)
+}
+
+func (p *Pipeline) tableFindings(t *Table, state *tableState) []Finding {
+	var findings []Finding
+	add := func(severity Severity, message string) {
+		findings = append(findings, Finding{Severity: severity, Table: t.Source, Message: message})
+	}
+	switch {
+	case p.reshaped(t, state):
+		add(Unmet, "its columns or its entry in the file have changed since it was copied; undo the change, or "+reloadAdvice(t.Source))
+	case !state.starting() && state.record.Gap != "":
+		add(Unmet, state.record.Gap)
+	}
+	switch {
+	case p.Capture == nil || t.Follows:
+	case t.Definition.View:
+		add(Warning, "it is a view, so it can be copied only, and later changes are not followed")
+	default:
+		add(Warning, "it has no primary key and no unique index on not-null columns, so it can be copied only; to follow its changes, name unique columns with `key`")
+	}
+	if c := t.SplitColumn; c >= 0 && !t.Definition.View && !t.Definition.Leads(c) {
+		add(Warning, "no index starts with its split_key, so each chunk scans the whole table; choose an indexed column")
+	}
+	if t.SplitColumn >= 0 && len(t.Key) == 0 {
+		add(Warning, "it has no key, so a row whose split_key changes during the copy may be missed or copied twice; copy it while nothing writes to it")
+	}
+	return findings
+}
+
+// planFindings says what a plan means for a run.
+func (p *Pipeline) planFindings(plan Plan, plans []Plan, all states) []Finding {
+	if len(plan.Steps) == 0 || plan.Table == (change.Name{}) {
+		return plan.Findings
+	}
+	f := Finding{Severity: Unmet, Table: plan.Table, SQL: Script(withShared(plans, plan.Table))}
+	state := all.of(plan.Table)
+	byHand := slices.IndexFunc(plan.Steps, func(s Step) bool { return s.ByHand != "" })
+	switch {
+	case plan.Urgent && (!state.starting() || !p.canSetUp(plan)):
+		f.Message = plan.Damage + ", so every write to the table fails; run `syphon setup FILE` now, and then " + reloadAdvice(plan.Table)
+	case plan.Damage != "" && !state.starting():
+		f.Message, f.SQL = gapError(plan.Table, plan.Damage).Error(), ""
+	case byHand >= 0:
+		f.Message = plan.Steps[byHand].ByHand + "; `syphon setup --print FILE` gives them"
+	case plan.Denied != "":
+		f.Message = plan.Denied + "; have a DBA run the output of `syphon setup --print FILE`"
+	case p.Config.Source.ManualSetup():
+		f.Message = "capture is not set up, and source.setup is manual; run `syphon setup FILE`, or have a DBA run the output of `syphon setup --print FILE`"
+	case plan.Urgent:
+		f.Severity, f.Message = Warning, plan.Damage+", so every write to the table fails; run `syphon setup FILE` now"
+	default:
+		f.Severity, f.SQL, f.Message = Note, "", "capture is not set up yet; `syphon run` or `syphon setup` will do it"
+	}
+	return append(slices.Clone(plan.Findings), f)
+}
+
+// canSetUp reports whether a run may carry the plan out.
+func (p *Pipeline) canSetUp(plan Plan) bool {
+	return !p.Config.Source.ManualSetup() && plan.Denied == ""
+}
+
+// withShared picks one table's plan and those for all tables.
+func withShared(plans []Plan, name change.Name) []Plan {
+	var picked []Plan
+	for _, plan := range plans {
+		if plan.Table == name || plan.Table == (change.Name{}) {
+			picked = append(picked, plan)
+		}
+	}
+	return picked
+}
+
+func gapError(name change.Name, cause string) error {
+	return fmt.Errorf("%w: %s; %s", ErrGap, cause, reloadAdvice(name))
+}
+
+// Gap is the error for a Capture to return when a table's changes were lost.
+func (t *Table) Gap(cause string) error { return gapError(t.Source, cause) }
+
+func (p *Pipeline) backlogFindings(tables []*Table, all states, backlogs map[change.Name]Backlog) []Finding {
+	followed := map[change.Name]bool{}
+	for _, t := range tables {
+		followed[t.Source] = t.Follows
+	}
+	var findings []Finding
+	for _, name := range slices.SortedFunc(maps.Keys(backlogs), compareNames) {
+		b, state := backlogs[name], all.of(name)
+		f := Finding{Severity: Warning, Table: name}
+		switch {
+		case !followed[name]:
+			f.Message = fmt.Sprintf("this file does not follow it, but its changes are still captured and %d are waiting; run `syphon teardown FILE %s`", b.Rows, name)
+		case b.Interrupted && !state.starting() && state.record.Follows && state.record.Gap == "":
+			f.Severity, f.Message = Unmet, gapError(name, interrupted).Error()
+		case p.nearlyFull(b):
+			f.Message = p.backlogWarning(b)
+		case b.Rows > 0 && (state.control.paused || state.trouble != nil || b.Age > staleBacklog):
+			f.Message = fmt.Sprintf("%d changes are waiting on the source, the oldest for %s, and they pile up until the table runs; see `syphon status FILE`", b.Rows, b.Age)
+		default:
+			continue
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+const interrupted = "capture was set up again, or its backlog was released, after the table was copied"
+
+// firstUnmet gives the first unmet finding that keep accepts as one line, and
+// counts the others. It is nil when there is none.
+func firstUnmet(findings []Finding, keep func(Finding) bool) error {
+	var unmet []Finding
+	for _, f := range findings {
+		if f.Severity == Unmet && keep(f) {
+			unmet = append(unmet, f)
+		}
+	}
+	if len(unmet) == 0 {
+		return nil
+	}
+	message := unmet[0].Message
+	switch {
+	case len(unmet) > 1:
+		message += fmt.Sprintf(" (and %d more; `syphon check FILE` lists all, with their SQL)", len(unmet)-1)
+	case unmet[0].SQL != "":
+		message += " (`syphon check FILE` shows the SQL)"
+	}
+	if unmet[0].Table == (change.Name{}) {
+		return errors.New(message)
+	}
+	return &change.TableError{Table: unmet[0].Table, Err: errors.New(message)}
+}

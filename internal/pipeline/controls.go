@@ -1,0 +1,70 @@
+package pipeline
+
+import (
+	"context"
+	"sync"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+// controls is a running process's view of what commands have asked for.
+type controls struct {
+	store Store
+	fence int64
+
+	mu       sync.Mutex
+	revision int64
+	tables   states
+	watches  map[change.Name]context.CancelFunc
+}
+
+// watch returns the table's control, and a context that ends when it changes.
+func (c *controls) watch(ctx context.Context, name change.Name) (control, context.Context, context.CancelFunc) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	c.watches[name] = cancel
+	return c.tables.of(name).control, ctx, cancel
+}
+
+// interrupt sends the table back to its supervisor.
+func (c *controls) interrupt(name change.Name) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cancel := c.watches[name]; cancel != nil {
+		cancel()
+	}
+}
+
+// current returns the revision. Every watch that it affects has already ended.
+func (c *controls) current() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.revision
+}
+
+func (c *controls) refresh(ctx context.Context) error {
+	stored, err := c.store.Read(ctx, controlPrefix)
+	if err != nil {
+		return err
+	}
+	if stored.Fence != c.fence {
+		return ErrFenced
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if stored.Revision <= c.revision {
+		return nil
+	}
+	tables, err := parseStates(stored.Entries)
+	if err != nil {
+		return err
+	}
+	for name, cancel := range c.watches {
+		if tables.of(name).control != c.tables.of(name).control {
+			cancel()
+		}
+	}
+	c.revision, c.tables = stored.Revision, tables
+	return nil
+}

@@ -1,0 +1,32 @@
+// Package pipeline copies tables from a source to a target and follows their
+// changes. It owns the interfaces that sources and targets implement, and the
+// state that makes every step resumable.
+//
+// Each table has a supervisor, which takes it from setup through its copy to
+// a lane, where its changes are delivered together with other tables'. Any
+// fault sends the table back to its supervisor, which starts again from what
+// the target has stored. A retry thus takes the same path as a restart after
+// a crash.
+package pipeline
+
+import (
+	"log/slog"
+
+	"github.com/syphon-cdc/syphon/internal/config"
+)
+
+// Pipeline joins the parts that one pipeline file names.
+type Pipeline struct {
+	Config *config.Pipeline
+	Source Source
+	// Capture is nil when tables are only copied.
+	Capture Capture
+	// Installer manages the capture's objects on the source. It is set even
+	// when Capture is nil, so that what an earlier file left can be removed.
+	Installer Installer
+	// Target is nil when it could not be opened, and TargetErr says why.
+	// Check and Status then report what the source alone can tell.
+	Target    Target
+	TargetErr error
+	Log       *slog.Logger
+}

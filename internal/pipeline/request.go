@@ -1,0 +1,82 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+// Restart says where a table that is started again begins.
+type Restart string
+
+const (
+	// FromCopy copies the table again.
+	FromCopy Restart = "copy"
+	// FromNow skips the changes that are waiting, and any copy in progress.
+	FromNow Restart = "now"
+)
+
+func (c control) restartFrom() Restart {
+	from, _, _ := strings.Cut(c.restart, " ")
+	return Restart(from)
+}
+
+// Pause stops delivery for the tables that args name, or for all. No change
+// of theirs is committed to the target after it returns. Capture goes on.
+func (p *Pipeline) Pause(ctx context.Context, args []string) ([]change.Name, error) {
+	return p.requestFor(ctx, args, map[string]string{"paused": "1"})
+}
+
+// Resume undoes Pause, and tries stopped tables again.
+func (p *Pipeline) Resume(ctx context.Context, args []string) ([]change.Name, error) {
+	return p.requestFor(ctx, args, map[string]string{"paused": "", "retry": rand.Text()})
+}
+
+// Reload starts the tables again, now or at the next run, paused or not.
+func (p *Pipeline) Reload(ctx context.Context, args []string, from Restart) ([]change.Name, error) {
+	return p.requestFor(ctx, args, map[string]string{"paused": "", "restart": string(from) + " " + rand.Text()})
+}
+
+func (p *Pipeline) requestFor(ctx context.Context, args []string, controls map[string]string) ([]change.Name, error) {
+	_, all, err := p.readState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names, err := p.tableNames(ctx)
+	if err != nil {
+		// Pausing must work while the source is down.
+		if names = all.started(); len(names) == 0 {
+			return nil, err
+		}
+		p.Log.Warn("going by the tables that have been started", "error", err)
+	}
+	if names, err = chooseNames(args, names, "in this pipeline"); err != nil {
+		return nil, err
+	}
+	return names, p.request(ctx, names, controls)
+}
+
+func (p *Pipeline) tableNames(ctx context.Context) ([]change.Name, error) {
+	selected, err := p.selectObjects(ctx)
+	var names []change.Name
+	for _, s := range selected {
+		names = append(names, s.Name)
+	}
+	return names, err
+}
+
+func (p *Pipeline) request(ctx context.Context, names []change.Name, controls map[string]string) error {
+	var entries []Entry
+	for _, name := range names {
+		for item, value := range controls {
+			entries = append(entries, Entry{Key: keyOf(controlPrefix, name, item), Value: value})
+		}
+		if controls["restart"] != "" {
+			// Whatever stopped the table is of no more interest.
+			entries = append(entries, Entry{Key: keyOf(tablePrefix, name, "trouble")})
+		}
+	}
+	return p.Target.Request(ctx, entries)
+}

@@ -1,0 +1,46 @@
+package pipeline
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+const (
+	firstBackOff   = 100 * time.Millisecond
+	longestBackOff = 15 * time.Second
+)
+
+// backOff is the wait after that many failures in a row. The jitter keeps
+// tables that failed together from all returning together.
+func backOff(failures int) time.Duration {
+	wait := min(firstBackOff<<min(failures-1, 10), longestBackOff)
+	return wait/2 + rand.N(wait/2)
+}
+
+// sleep returns the context's error if that ends first.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// retryBriefly is for work that someone is waiting on.
+func (p *Pipeline) retryBriefly(ctx context.Context, work func() error) error {
+	const attempts = 8
+	for failures := 1; ; failures++ {
+		err := work()
+		if !change.IsTransient(err) || failures == attempts {
+			return err
+		}
+		p.Log.Warn("retrying", "error", err)
+		if err := sleep(ctx, backOff(failures)); err != nil {
+			return err
+		}
+	}
+}

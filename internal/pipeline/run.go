@@ -1,0 +1,302 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+const (
+	controlInterval   = 250 * time.Millisecond
+	heartbeatInterval = 3 * time.Second
+	// shutdownTimeout bounds the work that is done after the run has ended.
+	shutdownTimeout = 30 * time.Second
+)
+
+// RunOptions are the choices for one run.
+type RunOptions struct {
+	// UntilCaughtUp ends the run once everything committed before it began
+	// has been delivered.
+	UntilCaughtUp bool
+	// From, if set, starts every table again.
+	From Restart
+	// Progress may be nil.
+	Progress Progress
+}
+
+// ErrInterrupted ends a run that was to catch up, and was stopped first.
+var ErrInterrupted = errors.New("stopped before catching up; run again to go on")
+
+// runner is what the tables of one run share.
+type runner struct {
+	*Pipeline
+	options  RunOptions
+	owner    Owner
+	fence    int64
+	controls *controls
+	// fail ends the run.
+	fail context.CancelCauseFunc
+
+	setup    sync.Mutex // held while changing the source's schema
+	copies   *semaphore.Weighted
+	writers  *semaphore.Weighted
+	throttle *rate.Limiter // nil for none
+
+	copyHooks    copyHooks
+	captureHooks bracket
+	warnings     warnings
+}
+
+// Run checks, sets up, copies and follows until ctx ends, which is not an
+// error. A table that fails is stopped, and the others go on.
+func (p *Pipeline) Run(ctx context.Context, options RunOptions) error {
+	err := p.run(ctx, options)
+	if ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+		return err
+	}
+	if options.UntilCaughtUp {
+		return ErrInterrupted
+	}
+	return nil
+}
+
+func (p *Pipeline) run(ctx context.Context, options RunOptions) error {
+	tables, err := p.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	checked, err := p.admit(ctx, tables, options.From)
+	if err != nil {
+		return err
+	}
+	if options.From != "" {
+		if _, err := p.Reload(ctx, nil, options.From); err != nil {
+			return err
+		}
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	r, all, err := p.claim(ctx, options, fail)
+	if err != nil {
+		return err
+	}
+	// Objects that tables share come first, unless no table will be set up.
+	if !p.Config.Source.ManualSetup() && denial(checked.plans, "setup") == nil {
+		if err := p.Setup(ctx, withShared(checked.plans, change.Name{})); err != nil {
+			return err
+		}
+	}
+	supervisors := make([]*supervisor, len(tables))
+	for i, t := range tables {
+		supervisors[i] = r.newSupervisor(t, all.of(t.Source), checked)
+	}
+	err = r.supervise(ctx, tables, supervisors)
+	return errors.Join(err, r.shutDown(ctx, supervisors))
+}
+
+// admit runs the checks. A fault in a table that has been started stops only
+// that table, since the others' changes must keep flowing. Any other fault
+// refuses the run before anything is changed.
+func (p *Pipeline) admit(ctx context.Context, tables []*Table, from Restart) (*review, error) {
+	owner, all, err := p.readState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if from != "" {
+		for _, t := range tables {
+			all.of(t.Source).control.restart = string(from)
+		}
+	}
+	checked, err := p.review(ctx, tables, owner, all)
+	if err != nil {
+		return nil, err
+	}
+	if foreign := slices.IndexFunc(checked.plans, func(plan Plan) bool { return plan.Foreign }); foreign >= 0 {
+		return nil, Refusal(checked.plans[foreign : foreign+1])
+	}
+	started := all.started()
+	if err := firstUnmet(checked.findings, func(f Finding) bool { return !slices.Contains(started, f.Table) }); err != nil {
+		return nil, err
+	}
+	for _, f := range checked.findings {
+		if f.Severity == Warning {
+			p.Log.Warn(f.String())
+		}
+	}
+	return checked, nil
+}
+
+// claim takes the pipeline over from any other process.
+func (p *Pipeline) claim(ctx context.Context, options RunOptions, fail context.CancelCauseFunc) (*runner, states, error) {
+	stored, err := p.Target.Claim(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	all, err := parseStates(stored.Entries)
+	if err != nil {
+		return nil, nil, err
+	}
+	cfg := p.Config
+	r := &runner{
+		Pipeline: p,
+		options:  options,
+		owner:    Owner{Address: p.Target.Address(), ID: stored.ID},
+		fence:    stored.Fence,
+		fail:     fail,
+		copies:   semaphore.NewWeighted(int64(cfg.Copy.Tables)),
+		// One connection on each side is left for changes and controls.
+		writers: semaphore.NewWeighted(int64(min(cfg.Copy.Writers, cfg.Source.Connections-1, cfg.Target.Connections-1))),
+	}
+	if n := cfg.Copy.RowsPerSecond; n > 0 {
+		r.throttle = rate.NewLimiter(rate.Limit(n), n)
+		r.throttle.AllowN(time.Now(), n) // start empty, so that the first second is no burst
+	}
+	r.copyHooks.pending = map[change.Name]bool{}
+	r.controls = &controls{
+		store: p.Target, fence: r.fence, revision: stored.Revision,
+		tables: states{}, watches: map[change.Name]context.CancelFunc{},
+	}
+	entries := []Entry{heartbeat()}
+	for name, s := range all {
+		// A table that was torn down, and is still in the file, is new again.
+		if s.control.removed {
+			entries = append(append(entries, s.erase()...), Entry{Key: keyOf(controlPrefix, name, "removed")})
+			delete(all, name)
+			s.control.removed = false
+			all.of(name).control = s.control
+		} else if s.trouble != nil {
+			entries = append(entries, s.entry("trouble", ""))
+		}
+		r.controls.tables.of(name).control = s.control
+	}
+	return r, all, p.Target.Write(ctx, r.mark(entries...))
+}
+
+func heartbeat() Entry { return Entry{Key: heartbeatKey, Value: time.Now().UTC().Format(time.RFC3339)} }
+
+func (r *runner) mark(entries ...Entry) Mark { return Mark{Fence: r.fence, Entries: entries} }
+
+// supervise runs the tables and the work around them until all have ended.
+func (r *runner) supervise(ctx context.Context, tables []*Table, supervisors []*supervisor) error {
+	background, stop := context.WithCancel(ctx)
+	var helpers, running sync.WaitGroup
+	helpers.Go(func() { r.every(background, controlInterval, r.controls.refresh) })
+	helpers.Go(func() {
+		r.every(background, heartbeatInterval, func(ctx context.Context) error { return r.Target.Write(ctx, r.mark(heartbeat())) })
+	})
+	followed := following(tables)
+	lanes := make([]*lane, min(r.Config.Follow.Workers, len(followed)))
+	for i := range lanes {
+		lanes[i] = newLane(r)
+		helpers.Go(func() { lanes[i].run(background) })
+	}
+	if len(followed) > 0 {
+		helpers.Go(func() { r.watchBacklogs(background, followed) })
+	}
+	// With nothing to follow, there is nothing to wait for after the copy.
+	finite := r.options.UntilCaughtUp || len(followed) == 0
+	outcomes := make([]error, len(supervisors))
+	for i, s := range supervisors {
+		if len(lanes) > 0 {
+			s.lane = lanes[i%len(lanes)]
+		}
+		running.Go(func() { outcomes[i] = s.run(ctx, finite) })
+	}
+	running.Wait()
+	stop()
+	helpers.Wait()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if r.options.UntilCaughtUp && len(followed) > 0 {
+		if err := r.Installer.Expire(ctx, followed); err != nil {
+			r.Log.Warn("old delivered changes were not removed", "error", err)
+		}
+	}
+	return summarise(outcomes)
+}
+
+// summarise gives one line: the first table that did not finish, and the names
+// of the others.
+func summarise(outcomes []error) error {
+	failed := slices.DeleteFunc(outcomes, func(err error) bool { return err == nil })
+	switch len(failed) {
+	case 0:
+		return nil
+	case 1:
+		return failed[0]
+	}
+	var others []string
+	for _, err := range failed[1:] {
+		if e, ok := errors.AsType[*change.TableError](err); ok {
+			others = append(others, e.Table.String())
+		}
+	}
+	return fmt.Errorf("%w (also not caught up: %s)", failed[0], strings.Join(others, ", "))
+}
+
+// every repeats work until ctx ends. Only losing the fence ends the run.
+func (r *runner) every(ctx context.Context, interval time.Duration, work func(context.Context) error) {
+	for sleep(ctx, interval) == nil {
+		switch err := work(ctx); {
+		case errors.Is(err, ErrFenced):
+			r.fail(err)
+		case err != nil && ctx.Err() == nil:
+			r.warn("the pipeline's state is out of reach", err)
+		}
+	}
+}
+
+// shutDown runs the closing hooks, unless another process has taken over.
+func (r *runner) shutDown(ctx context.Context, supervisors []*supervisor) error {
+	if errors.Is(context.Cause(ctx), ErrFenced) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	var errs []error
+	for _, s := range supervisors {
+		errs = append(errs, s.captureHooks.close(ctx, r.hooks("after_capture", s.table.Settings.Hooks.AfterCapture)))
+	}
+	errs = append(errs, r.captureHooks.close(ctx, r.hooks("after_capture", r.Config.Hooks.AfterCapture)))
+	// A heartbeat that stays behind goes stale by itself.
+	ctx, cancel = context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_ = r.Target.Write(ctx, r.mark(Entry{Key: heartbeatKey}))
+	return errors.Join(errs...)
+}
+
+// warnings remembers what was logged lately. One lost connection fails every
+// table, and should be one line.
+type warnings struct {
+	mu     sync.Mutex
+	logged map[string]time.Time
+}
+
+func (r *runner) warn(message string, err error) {
+	const quiet = 30 * time.Second
+	cause := err.Error()
+	if e, ok := errors.AsType[*change.TableError](err); ok {
+		cause = e.Err.Error()
+	}
+	w := &r.warnings
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if time.Since(w.logged[cause]) < quiet {
+		return
+	}
+	if w.logged == nil || len(w.logged) > 1000 {
+		w.logged = map[string]time.Time{}
+	}
+	w.logged[cause] = time.Now()
+	r.Log.Warn(message, "error", err)
+}

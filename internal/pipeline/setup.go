@@ -1,0 +1,193 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+// PlanSetup returns the work that sets up capture for the tables that args
+// name, or for all. It changes nothing.
+func (p *Pipeline) PlanSetup(ctx context.Context, args []string) ([]Plan, error) {
+	tables, err := p.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := chooseNames(args, namesOf(tables), "in this pipeline")
+	if err != nil {
+		return nil, err
+	}
+	tables = slices.DeleteFunc(tables, func(t *Table) bool { return !slices.Contains(chosen, t.Source) })
+	owner, _, err := p.readState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return p.Installer.PlanSetup(ctx, following(tables), owner)
+}
+
+func namesOf(tables []*Table) []change.Name {
+	names := make([]change.Name, len(tables))
+	for i, t := range tables {
+		names[i] = t.Source
+	}
+	return names
+}
+
+// Adopt gives this pipeline's source objects to the file's target, after the
+// target has moved or been replaced. A process that still feeds the old target
+// stops at its next batch.
+func (p *Pipeline) Adopt(ctx context.Context) error {
+	if err := p.Target.Request(ctx, nil); err != nil {
+		return err
+	}
+	owner, _, err := p.readState(ctx)
+	if err != nil {
+		return err
+	}
+	return p.Installer.Adopt(ctx, owner)
+}
+
+// Refusal returns an error if the plans leave a requirement unmet.
+func Refusal(plans []Plan) error {
+	var findings []Finding
+	for _, plan := range plans {
+		findings = append(findings, plan.Findings...)
+	}
+	return firstUnmet(findings, func(Finding) bool { return true })
+}
+
+// Setup carries out the plans. It fails if one is refused or denied, before
+// changing anything, and afterwards if one has a step for a person to do.
+func (p *Pipeline) Setup(ctx context.Context, plans []Plan) error {
+	if err := Refusal(plans); err != nil {
+		return err
+	}
+	if err := denial(plans, "setup"); err != nil {
+		return err
+	}
+	var byHand error
+	for _, plan := range plans {
+		if err := p.retryBriefly(ctx, func() error { return p.execute(ctx, plan) }); err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(plan.Steps, func(s Step) bool { return s.ByHand != "" }); i >= 0 {
+			byHand = &change.TableError{Table: plan.Table, Err: errors.New(plan.Steps[i].ByHand + "; `syphon setup --print FILE` gives them")}
+		} else if len(plan.Steps) > 0 && plan.Table != (change.Name{}) {
+			p.Log.Info("capture is set up", "table", plan.Table)
+		}
+	}
+	return byHand
+}
+
+func denial(plans []Plan, command string) error {
+	for _, plan := range plans {
+		if plan.Denied != "" && len(plan.Steps) > 0 {
+			return &change.TableError{Table: plan.Table, Err: fmt.Errorf("%s; have a DBA run the output of `syphon %s --print FILE`", plan.Denied, command)}
+		}
+	}
+	return nil
+}
+
+// execute runs a plan's steps, and blanks each one that is done so that a
+// retry goes on from the one that failed.
+func (p *Pipeline) execute(ctx context.Context, plan Plan) error {
+	for i, step := range plan.Steps {
+		if step.ByHand != "" || step.SQL == "" {
+			continue
+		}
+		if err := p.Source.Exec(ctx, step.SQL); err != nil {
+			if plan.Table == (change.Name{}) {
+				return err
+			}
+			return &change.TableError{Table: plan.Table, Err: err}
+		}
+		plan.Steps[i].SQL = ""
+	}
+	return nil
+}
+
+// PlanTeardown returns the work that removes the objects of the tables that
+// args name, or all of the pipeline's. It does not need the tables to be in
+// the file or to exist. With no Target, it does not ask whose they are.
+func (p *Pipeline) PlanTeardown(ctx context.Context, args []string) ([]Plan, error) {
+	owner, all, err := p.readState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var chosen []change.Name
+	plans, err := p.Installer.PlanTeardown(ctx, owner, func(installed []change.Name) ([]change.Name, error) {
+		known := slices.Concat(installed, all.started())
+		slices.SortFunc(known, compareNames)
+		var err error
+		chosen, err = chooseNames(args, slices.Compact(known), "that this pipeline has set up")
+		return chosen, err
+	})
+	// A table that was only copied has state to forget, though no objects.
+	for _, name := range chosen {
+		if !slices.ContainsFunc(plans, func(plan Plan) bool { return plan.Table == name }) {
+			plans = append(plans, Plan{Table: name})
+		}
+	}
+	return plans, err
+}
+
+// Teardown carries out the plans that are not refused, and then reports any
+// that was. The copied rows stay. When whole, and nothing is refused, the
+// pipeline's state goes from the target too.
+func (p *Pipeline) Teardown(ctx context.Context, plans []Plan, whole bool) error {
+	refusal := Refusal(plans)
+	if slices.ContainsFunc(plans, func(plan Plan) bool { return plan.Foreign }) {
+		return refusal
+	}
+	if err := denial(plans, "teardown"); err != nil {
+		return err
+	}
+	var removed []change.Name
+	for _, plan := range plans {
+		if plan.Table != (change.Name{}) && Refusal([]Plan{plan}) == nil {
+			removed = append(removed, plan.Table)
+		}
+	}
+	// A running process hears first, so that it does not report a gap.
+	if p.Target != nil && len(removed) > 0 {
+		if err := p.request(ctx, removed, map[string]string{"removed": "1", "paused": "", "restart": ""}); err != nil {
+			return err
+		}
+	}
+	for _, plan := range plans {
+		if err := p.retryBriefly(ctx, func() error { return p.execute(ctx, plan) }); err != nil {
+			return err
+		}
+		if slices.Contains(removed, plan.Table) {
+			p.Log.Info("removed", "table", plan.Table)
+		}
+	}
+	if refusal != nil || !whole || p.Target == nil {
+		return refusal
+	}
+	return p.Target.Forget(ctx)
+}
+
+// Script gives the plans' steps as batches that end with go. A step for a
+// person is commented out, so that the script is safe to run as it is.
+func Script(plans []Plan) string {
+	var b strings.Builder
+	for _, plan := range plans {
+		for _, step := range plan.Steps {
+			if step.ByHand == "" {
+				b.WriteString(step.SQL + "\ngo\n")
+				continue
+			}
+			text := fmt.Sprintf("BY HAND, for %s: %s.\n\n%s", plan.Table, step.ByHand, step.SQL)
+			for line := range strings.Lines(text) {
+				b.WriteString(strings.TrimRight("-- "+line, " \n") + "\n")
+			}
+			b.WriteString("\n")
+		}
+	}
+	return b.String()
+}

@@ -1,0 +1,278 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/config"
+)
+
+var (
+	errPaused  = errors.New("it is paused; run `syphon resume FILE`")
+	errRemoved = errors.New("it has been torn down; the next run starts it anew, unless it is removed from the file")
+)
+
+// supervisor takes one table through a run.
+type supervisor struct {
+	*runner
+	table *Table
+	lane  *lane
+
+	state *tableState
+	// stale is set once state may differ from what the target has.
+	stale bool
+	// checked is nil when the checks must be made again.
+	checked *review
+	// trouble is what the target has been, or is to be, told.
+	trouble *trouble
+	// reread is set after a bad row, which may have been mended since.
+	reread bool
+	// failures counts those since the table last made progress.
+	failures atomic.Int64
+	// following is set while the last attempt had got past the copy.
+	following bool
+
+	copyHooks, captureHooks bracket
+}
+
+func (r *runner) newSupervisor(t *Table, state *tableState, checked *review) *supervisor {
+	s := &supervisor{runner: r, table: t, state: state, checked: &review{}, reread: state.trouble != nil && state.trouble.Row}
+	for _, f := range checked.findings {
+		if f.Table == t.Source {
+			s.checked.findings = append(s.checked.findings, f)
+		}
+	}
+	s.checked.plans = withShared(checked.plans, t.Source)
+	copying := state.starting() && planStart(t, state).copy || !state.starting() && state.record.Phase == phaseCopying
+	if copying && !state.control.paused {
+		r.copyHooks.pending[t.Source] = true
+	}
+	return s
+}
+
+// run works on the table until ctx ends. When finite, it returns as soon as
+// the table is caught up, or with the reason that it will not be.
+func (s *supervisor) run(ctx context.Context, finite bool) error {
+	for ctx.Err() == nil {
+		control, watched, cancel := s.controls.watch(ctx, s.table.Source)
+		err := s.persist(watched, control)
+		if watched.Err() == nil {
+			if finite {
+				cancel()
+				return err
+			}
+			<-watched.Done()
+		}
+		cancel()
+		s.checked = nil
+		s.failures.Store(0)
+	}
+	return ctx.Err()
+}
+
+// persist retries the table's work until it is done, or fails for good.
+func (s *supervisor) persist(ctx context.Context, c control) error {
+	name := s.table.Source
+	if c.paused || c.removed {
+		reason := errPaused
+		if c.removed {
+			reason = errRemoved
+		}
+		s.Log.Info(reason.Error(), "table", name)
+		return &change.TableError{Table: name, Err: reason}
+	}
+	for {
+		err := s.attempt(ctx, c)
+		s.stale = true
+		if errors.Is(err, ErrFenced) {
+			s.fail(ErrFenced)
+		}
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		fault, ok := errors.AsType[*change.TableError](err)
+		if !ok {
+			fault = &change.TableError{Table: name, Err: err}
+		}
+		failures, limit := int(s.failures.Add(1)), s.Config.Copy.Retries
+		if s.following {
+			limit = s.Config.Follow.Retries
+		}
+		if !change.IsTransient(err) {
+			return s.stop(ctx, fault)
+		}
+		if limit != config.Unlimited && failures > limit {
+			return s.stop(ctx, &change.TableError{Table: name, Err: fmt.Errorf("gave up after %d retries: %w", limit, fault.Err)})
+		}
+		s.warn("retrying", fault)
+		s.trouble = &trouble{Error: fault.Error()}
+		_ = s.report(ctx) // the next attempt reports again, and does not go on unless that works
+		if err := sleep(ctx, backOff(failures)); err != nil {
+			return err
+		}
+	}
+}
+
+// stop records why the table cannot go on.
+func (s *supervisor) stop(ctx context.Context, fault *change.TableError) error {
+	s.Log.Error("stopped", "error", fault)
+	s.trouble, s.reread = &trouble{Error: fault.Error(), Stopped: true, Row: fault.Row}, s.reread || fault.Row
+	entries := []Entry{s.state.entry("trouble", marshal(s.trouble))}
+	if errors.Is(fault, ErrGap) && s.state.record != nil {
+		s.state.record.Gap = fault.Err.Error()
+		entries = append(entries, s.state.entry("record", marshal(s.state.record)))
+	}
+	if err := s.retryBriefly(ctx, func() error { return s.Target.Write(ctx, s.mark(entries...)) }); err != nil && ctx.Err() == nil {
+		s.warn("the reason for a stop was not recorded", err)
+	}
+	return fault
+}
+
+func (s *supervisor) report(ctx context.Context) error {
+	return s.Target.Write(ctx, s.mark(s.state.entry("trouble", marshal(s.trouble))))
+}
+
+// recovered withdraws the report of trouble, if there is one.
+func (s *supervisor) recovered(ctx context.Context) error {
+	if s.trouble == nil {
+		return nil
+	}
+	s.trouble = nil
+	return s.report(ctx)
+}
+
+// attempt takes the table on from what the target has stored. It returns nil
+// when there is no more to do.
+func (s *supervisor) attempt(ctx context.Context, c control) error {
+	if err := s.reloadState(ctx); err != nil {
+		return err
+	}
+	s.state.control = c
+	s.following = !s.state.starting() && s.state.record.Phase == phaseCopied
+	if err := s.admit(ctx); err != nil {
+		return err
+	}
+	if !s.following {
+		if err := s.copy(ctx); err != nil {
+			return err
+		}
+	}
+	if !s.table.Follows {
+		return s.recovered(ctx)
+	}
+	s.following = true
+	return s.follow(ctx)
+}
+
+func (s *supervisor) reloadState(ctx context.Context) error {
+	if !s.stale {
+		return nil
+	}
+	if s.trouble != nil && s.trouble.Stopped {
+		s.trouble = nil
+	}
+	// The write also waits out a commit whose reply we never got.
+	if err := s.report(ctx); err != nil {
+		return err
+	}
+	stored, err := s.Target.Read(ctx, keyOf(tablePrefix, s.table.Source, ""))
+	if err != nil {
+		return err
+	}
+	all, err := parseStates(stored.Entries)
+	if err != nil {
+		return err
+	}
+	s.state = all.of(s.table.Source)
+	return nil
+}
+
+// admit makes sure that the table passes the checks and is set up.
+func (s *supervisor) admit(ctx context.Context) error {
+	if s.checked != nil && len(s.checked.findings)+len(s.checked.plans) == 0 {
+		return nil
+	}
+	s.setup.Lock()
+	defer s.setup.Unlock()
+	checked := s.checked
+	s.checked = nil
+	if checked == nil {
+		t, err := s.describeAgain(ctx, s.table)
+		if err != nil {
+			return err
+		}
+		if checked, err = s.review(ctx, []*Table{t}, s.owner, states{t.Source: s.state}); err != nil {
+			return err
+		}
+		s.table = t
+	}
+	if err := s.findGap(ctx, checked.plans); err != nil {
+		return err
+	}
+	if err := firstUnmet(checked.findings, func(Finding) bool { return true }); err != nil {
+		return err
+	}
+	for _, plan := range checked.plans {
+		if err := s.execute(ctx, plan); err != nil {
+			return err
+		}
+		if len(plan.Steps) > 0 && plan.Table == s.table.Source {
+			s.Log.Info("capture is set up", "table", plan.Table)
+		}
+	}
+	s.checked = &review{}
+	return nil
+}
+
+// findGap stops a started table whose capture has been damaged. The damage is
+// left as it is, since a DBA may have dropped our triggers on purpose, unless
+// it makes the application's writes fail.
+func (s *supervisor) findGap(ctx context.Context, plans []Plan) error {
+	i := slices.IndexFunc(plans, func(plan Plan) bool { return plan.Damage != "" })
+	if i < 0 || s.state.starting() {
+		return nil
+	}
+	damaged := plans[i]
+	if damaged.Urgent && s.canSetUp(damaged) {
+		for _, plan := range plans {
+			if err := s.execute(ctx, plan); err != nil {
+				return err
+			}
+		}
+	} else if damaged.Urgent || s.reshaped(s.table, s.state) {
+		return nil // the findings say more
+	}
+	return s.table.Gap(damaged.Damage)
+}
+
+func (s *supervisor) follow(ctx context.Context) error {
+	if err := s.captureHooksOpen(ctx); err != nil {
+		return err
+	}
+	if err := s.Capture.Attach(ctx, s.table, s.state.position, s.reread); err != nil {
+		return err
+	}
+	if err := s.recovered(ctx); err != nil {
+		return err
+	}
+	if s.failures.Load() == 0 {
+		s.Log.Info("following", "table", s.table.Source)
+	}
+	return s.lane.follow(ctx, s.table, func() {
+		s.reread = false
+		if s.failures.Swap(0) > 0 {
+			s.Log.Info("following again", "table", s.table.Source)
+		}
+	})
+}
+
+func (s *supervisor) captureHooksOpen(ctx context.Context) error {
+	if err := s.runner.captureHooks.open(ctx, s.hooks("before_capture", s.Config.Hooks.BeforeCapture)); err != nil {
+		return err
+	}
+	return s.captureHooks.open(ctx, s.hooks("before_capture", s.table.Settings.Hooks.BeforeCapture))
+}
