@@ -126,6 +126,7 @@ type reply struct {
 	parsed    int
 	completed int      // statements that succeeded
 	row       []string // the last row returned, if by the last statement
+	ready     bool     // the session can go on
 	err       error
 }
 
@@ -135,13 +136,13 @@ type reply struct {
 func (s *session) exchange(ctx context.Context, send func() error) reply {
 	socket := s.conn.Conn()
 	hangUp := func() { _ = socket.Close() } // wakes both directions with an error
-	defer context.AfterFunc(ctx, hangUp)()
+	stop := context.AfterFunc(ctx, hangUp)
 	s.reset()
 	s.failed.Store(false)
 	replies := make(chan reply, 1)
 	go func() {
 		r := s.receive()
-		if s.conn.IsClosed() {
+		if !r.ready {
 			hangUp()
 		}
 		replies <- r
@@ -151,6 +152,9 @@ func (s *session) exchange(ctx context.Context, send func() error) reply {
 		hangUp()
 	}
 	r := <-replies
+	if !stop() || err != nil || !r.ready {
+		_ = s.conn.Close(ctx) // tells the pool that the socket is gone
+	}
 	if err != nil && serverError(r.err) == nil {
 		r.err = err
 	}
@@ -190,6 +194,7 @@ func (s *session) receive() reply {
 			s.failed.Store(true)
 			r.err = pgconn.ErrorResponseToPgError(m)
 		case *pgproto3.ReadyForQuery:
+			r.ready = true
 			return r
 		}
 	}
