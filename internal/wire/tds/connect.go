@@ -219,7 +219,7 @@ func (c *Conn) logIn(login *Login) error {
 func (c *Conn) loginExchange(message []byte) (loginReply, error) {
 	var reply loginReply
 	if err := c.send(message); err != nil {
-		return reply, err
+		return reply, fmt.Errorf("%w; %s", err, c.silenceHint())
 	}
 	for {
 		more, err := c.r.more()
@@ -229,6 +229,8 @@ func (c *Conn) loginExchange(message []byte) (loginReply, error) {
 		switch {
 		case err != nil && reply.failure != nil && reply.ack != ackAccepted:
 			return reply, nil // the server said why before it hung up
+		case err != nil && c.r.kind == 0:
+			return reply, fmt.Errorf("no valid reply to the login: %w; %s", err, c.silenceHint())
 		case err != nil:
 			return reply, err
 		case !more && reply.ack == 0 && reply.failure == nil:
@@ -237,6 +239,14 @@ func (c *Conn) loginExchange(message []byte) (loginReply, error) {
 			return reply, nil
 		}
 	}
+}
+
+// silenceHint names the likely reason why a server hangs up on a login.
+func (c *Conn) silenceHint() string {
+	if _, ok := c.sock.Conn.(*tls.Conn); ok {
+		return "check the port, and whether it needs a client certificate"
+	}
+	return "check the port, and whether it needs TLS"
 }
 
 func (c *Conn) readLoginToken(reply *loginReply) error {

@@ -76,7 +76,7 @@ func (r *packetReader) readHeader() error {
 		known = kind == packetNormal || kind == packetLogin || kind == packetAttention
 	}
 	if !known || size < headerSize {
-		return r.errorf("% x is not a TDS 5.0 packet header: check the port, and whether it needs TLS", h)
+		return r.errorf("% x is not a TDS 5.0 packet header", h)
 	}
 	r.kind, r.status, r.left = kind, h[1], size-headerSize
 	_, err = r.src.Discard(headerSize)

@@ -1,0 +1,96 @@
+package tds
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// selfSigned writes a certificate for 127.0.0.1 that is its own CA, and its key.
+func selfSigned(t *testing.T, name string) (certFile, keyFile string) {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	cert := &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+		IsCA: true, BasicConstraintsValid: true,
+	}
+	write := func(kind string, der []byte) string {
+		file := filepath.Join(t.TempDir(), name+".pem")
+		check(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+		return file
+	}
+	return write("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, cert, cert, key.Public(), key))),
+		write("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key)))
+}
+
+func TestTLS(t *testing.T) {
+	ca, key := selfSigned(t, "server")
+	clientCert, clientKey := selfSigned(t, "client")
+	open := &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(ca, key))}}
+	mutual := open.Clone()
+	mutual.ClientAuth = tls.RequireAndVerifyClientCert
+	mutual.ClientCAs = must(NewTLSConfig(TLSOptions{CAFile: clientCert})).RootCAs
+
+	for _, tc := range []struct {
+		name      string
+		server    *tls.Config
+		client    *TLSOptions
+		wantError string
+	}{
+		{"given CA", open, &TLSOptions{CAFile: ca}, ""},
+		{"insecure", open, &TLSOptions{Insecure: true}, ""},
+		{"client certificate", mutual, &TLSOptions{CAFile: ca, CertFile: clientCert, KeyFile: clientKey}, ""},
+		{"wrong host", open, &TLSOptions{CAFile: ca, ServerName: "ase.example"}, "ase.example"},
+		{"another CA", open, &TLSOptions{CAFile: clientCert}, "unknown authority"},
+		{"system roots", open, &TLSOptions{}, "check the host name and the CA file"},
+		{"no client certificate", mutual, &TLSOptions{CAFile: ca}, "certificate"},
+		{"plain server", nil, &TLSOptions{CAFile: ca}, "check that the server uses TLS"},
+		{"plain client", open, nil, "whether it needs TLS"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			cfg := (&testServer{tls: tc.server, scripts: map[string]script{"wait": func(ctx context.Context, sc *ServerConn) Done {
+				cancel()
+				return block(ctx, sc)
+			}}}).start(t)
+			if tc.client != nil {
+				cfg.TLS = must(NewTLSConfig(*tc.client))
+			}
+			if tc.wantError != "" {
+				_, err := Connect(ctx, cfg)
+				wantErrorText(t, err, tc.wantError)
+				return
+			}
+			c := mustConnect(t, cfg)
+			if err := c.Exec(ctx, "wait"); !errors.Is(err, context.Canceled) {
+				t.Fatalf("error = %v", err)
+			}
+			wantUsable(t, c)
+		})
+	}
+}
+
+func TestNewTLSConfig_BadFiles(t *testing.T) {
+	cert, key := selfSigned(t, "client")
+	for want, o := range map[string]TLSOptions{
+		"read the CA file":            {CAFile: cert + ".absent"},
+		"holds no PEM certificate":    {CAFile: key},
+		"needs both":                  {CertFile: cert},
+		"load the client certificate": {CertFile: cert, KeyFile: cert},
+	} {
+		_, err := NewTLSConfig(o)
+		wantErrorText(t, err, want)
+	}
+}
