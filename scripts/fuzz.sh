@@ -8,6 +8,7 @@ for package in $packages; do
 	listing=$(go test -list '^Fuzz' "$package")
 	for target in $(echo "$listing" | grep '^Fuzz'); do
 		echo "== $package $target"
-		go test -run '^$' -fuzz "^$target\$" -fuzztime "$fuzztime" "$package"
+		# By default, shrinking one new input may take up the whole of a short run.
+		go test -run '^$' -fuzz "^$target\$" -fuzztime "$fuzztime" -fuzzminimizetime 20x "$package"
 	done
 done
