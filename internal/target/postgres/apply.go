@@ -24,13 +24,10 @@ const (
 var (
 	beginStatement = &statement{sql: "begin"}
 	// A plan is kept while a table grows, so one chosen for a table that was
-	// nearly empty must still go through the key.
+	// nearly empty must still go through the key; see also plan.match.
 	tuneStatement = &statement{sql: `select
 		set_config('plan_cache_mode', 'force_generic_plan', true),
-		set_config('enable_seqscan', 'off', true),
-		set_config('enable_hashjoin', 'off', true),
-		set_config('enable_mergejoin', 'off', true),
-		set_config('enable_material', 'off', true)`}
+		set_config('enable_seqscan', 'off', true)`}
 )
 
 // step is one execution of a statement.
@@ -76,7 +73,10 @@ func (w *work) add(p *plan, b *change.Batch) error {
 	for i := range net.Groups {
 		st := p.statement(&net.Groups[i])
 		for items := net.Groups[i].Items; len(items) > 0; {
-			n := fitting(net, st.columns, items)
+			n := 1
+			if !st.single {
+				n = fitting(net, st.columns, items)
+			}
 			w.steps, items = append(w.steps, step{p, net, st, items[:n]}), items[n:]
 		}
 	}

@@ -45,7 +45,7 @@ type attribute struct {
 // constraint is a check, a foreign key, or a unique or exclusion index.
 type constraint struct {
 	Name    string
-	Columns []string
+	Columns []string // in an index's own order
 	// Kind is p for a primary key, u for another unique index, and otherwise
 	// pg_constraint.contype.
 	Kind string
@@ -93,8 +93,8 @@ select json_build_object(
 	'Constraints', array(
 		select json_build_object(
 			'Name', (select relname from pg_class where oid = i.indexrelid),
-			'Columns', array(select attname from pg_attribute
-				where attrelid = c.oid and attnum = any ((i.indkey::int2[])[0:i.indnkeyatts - 1])),
+			'Columns', array(select (select attname from pg_attribute where attrelid = c.oid and attnum = i.indkey[place])
+				from generate_series(0, i.indnkeyatts - 1) place where i.indkey[place] > 0 order by place),
 			'Kind', case when i.indisprimary then 'p' when i.indisunique then 'u' else 'x' end,
 			'Plain', i.indisunique and i.indisvalid and i.indpred is null and i.indexprs is null,
 			'Deferrable', not i.indimmediate,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/target/internal/fold"
@@ -99,10 +100,10 @@ func unparsable(ctx context.Context, c *pgx.Conn, st step, item fold.Item) (int,
 		literal := "{NULL}"
 		switch {
 		case row.Null(i):
-		case a.Base.OID == natural[change.Binary].oids[0]:
+		case a.Base.OID == pgtype.ByteaOID:
 			continue // bytea takes anything
-		case codec.format == binaryBytes && a.Base.Modifier < 0 && a.OID == a.Base.OID:
-			// This spares a long text two copies.
+		case codec.format == binaryBytes && a.Base.Modifier < 0 && len(row.Bytes(i)) > maxStepBytes:
+			// This spares a very long text several copies.
 			if slices.Contains(row.Bytes(i), 0) {
 				return i, nil
 			}

@@ -32,6 +32,8 @@ type plan struct {
 type rowStatement struct {
 	statement
 	columns []int
+	// single is for a statement that reads only the first element of each.
+	single bool
 }
 
 func newPlan(t *change.Table, r *relation) (*plan, error) {
@@ -155,6 +157,11 @@ func (p *plan) match(i int) string {
 	if a.Base.rounds(p.table.Columns[i].Type) {
 		v += "::" + a.BaseName
 	}
+	// Plain equality on the index's first column would let the planner walk
+	// the whole index, as it likes to while a table is small.
+	if a.Name == p.relation.key(p.table).Columns[0] && a.BaseArray != 0 {
+		v = "any (array[" + v + "])"
+	}
 	return "t." + rules.Quote(a.Name) + " = " + v
 }
 
@@ -163,13 +170,18 @@ func (p *plan) statement(g *fold.Group) *rowStatement {
 	if st := p.statements[g.Shape]; st != nil {
 		return st
 	}
-	st := new(rowStatement)
+	// In a join, the planner may search the index for the NULLs alone.
+	st := &rowStatement{single: strings.ContainsRune(string(g.Shape), fold.NullKey)}
+	form := "unnest($%d::%s[]) as c%d"
+	if st.single {
+		form = "($%d::%s[])[1] as c%d"
+	}
 	var arrays []string
 	for i := range p.codecs {
 		if g.Action == fold.Upsert || g.Shape[i] == fold.Set || g.Shape[i] == fold.Match {
 			name, _, array := p.element(i)
 			st.columns, st.types = append(st.columns, i), append(st.types, array)
-			arrays = append(arrays, fmt.Sprintf("unnest($%d::%s[]) as c%d", len(st.types), name, i))
+			arrays = append(arrays, fmt.Sprintf(form, len(st.types), name, i))
 		}
 	}
 	// In a select list the arrays are stepped through together, whereas in
