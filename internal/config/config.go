@@ -195,7 +195,7 @@ func defaults() *Pipeline {
 			MaxBacklog:         10_000_000,
 			OnFull:             "hold",
 		},
-		Target: Target{Existing: change.Refuse, Connections: 12},
+		Target: Target{Existing: change.Refuse, Connections: 8},
 		Copy:   Copy{Readers: 4, Writers: 4, Tables: 2, ChunkRows: 100_000, Retries: Unlimited},
 		Follow: Follow{Workers: 4, BatchRows: 20_000, Poll: 500 * time.Millisecond, Retries: Unlimited},
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -138,9 +139,17 @@ func (p *Pipeline) checkHooks(h Hooks) error {
 	return nil
 }
 
-// ForSource returns the settings for reaching one source with no file.
-func ForSource(e Endpoint, tls TLS, charsetName string) *Source {
+// ForSource returns the settings for reaching one source with no file. Paths
+// start at the working directory.
+func ForSource(e Endpoint, tls TLS, charsetName string) (*Source, error) {
+	if !slices.Contains([]TLSMode{"", TLSOff, TLSVerify, TLSInsecure}, tls.Mode) {
+		return nil, Errorf(0, "the TLS mode must be off, verify or insecure")
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
 	s := &defaults().Source
-	s.Endpoint, s.TLS, s.Charset = e, tls, charsetName
-	return s
+	s.URL, s.Password, s.TLS, s.Charset = Secret(e.String()), e.Password, tls, charsetName
+	return s, s.finish(dir, nil)
 }

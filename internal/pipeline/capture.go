@@ -26,7 +26,7 @@ type Capture interface {
 	// Attach readies the table for Read at a position that the target has
 	// stored. With reread, the changes waiting now yield their rows' current
 	// values, which gets past a bad value that has since been mended.
-	Attach(ctx context.Context, t *Table, at Position, reread bool) error
+	Attach(ctx context.Context, t *Table, owner Owner, at Position, reread bool) error
 	// Read returns changes of some of the attached tables. When there are
 	// none, it returns within a fraction of a second.
 	Read(ctx context.Context, tables []*Table) []*Delivery
@@ -35,7 +35,7 @@ type Capture interface {
 	// delivery was not released must be attached again before it is read.
 	Release(ctx context.Context, deliveries []*Delivery)
 	// Abandon records a gap and drops the changes that are waiting.
-	Abandon(ctx context.Context, t *Table) error
+	Abandon(ctx context.Context, t *Table, owner Owner) error
 }
 
 // Waiting says what Begin does with changes that were captured before it.
@@ -78,6 +78,8 @@ type Installer interface {
 	// PlanTeardown returns how to remove the objects of the tables that
 	// choose picks from those that have any. It changes nothing.
 	PlanTeardown(ctx context.Context, owner Owner, choose func([]change.Name) ([]change.Name, error)) ([]Plan, error)
+	// Preamble is the SQL that readies a DBA's session for the plans' steps.
+	Preamble() string
 	// Adopt gives the pipeline's objects to a new owner.
 	Adopt(ctx context.Context, owner Owner) error
 	// Backlogs measures what is held for each table that has objects.

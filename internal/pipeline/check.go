@@ -127,7 +127,7 @@ func (p *Pipeline) planFindings(plan Plan, plans []Plan, all states) []Finding {
 	if len(plan.Steps) == 0 || plan.Table == (change.Name{}) {
 		return plan.Findings
 	}
-	f := Finding{Severity: Unmet, Table: plan.Table, SQL: Script(withShared(plans, plan.Table))}
+	f := Finding{Severity: Unmet, Table: plan.Table, SQL: p.Script(withShared(plans, plan.Table))}
 	state := all.of(plan.Table)
 	byHand := slices.IndexFunc(plan.Steps, func(s Step) bool { return s.ByHand != "" })
 	switch {

@@ -27,13 +27,13 @@ type Progress interface {
 // Meter follows one table's copy. Add may be called concurrently.
 type Meter interface {
 	Add(rows int64)
-	End(complete bool)
+	End()
 }
 
 type noMeter struct{}
 
 func (noMeter) Add(int64) {}
-func (noMeter) End(bool)  {}
+func (noMeter) End()      {}
 
 // copy starts the table if need be, and loads the ranges that are left.
 func (s *supervisor) copy(ctx context.Context) error {
@@ -151,7 +151,7 @@ func (s *supervisor) loadRanges(ctx context.Context) error {
 		})
 	}
 	err := group.Wait()
-	meter.End(err == nil)
+	meter.End()
 	return err
 }
 

@@ -153,7 +153,7 @@ func (p *Pipeline) claim(ctx context.Context, options RunOptions, fail context.C
 		fence:    stored.Fence,
 		fail:     fail,
 		copies:   semaphore.NewWeighted(int64(cfg.Copy.Tables)),
-		// One connection on each side is left for changes and controls.
+		// One connection on each side is left for the tables that are following.
 		writers: semaphore.NewWeighted(int64(min(cfg.Copy.Writers, cfg.Source.Connections-1, cfg.Target.Connections-1))),
 	}
 	if n := cfg.Copy.RowsPerSecond; n > 0 {

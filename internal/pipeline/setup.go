@@ -174,10 +174,13 @@ func (p *Pipeline) Teardown(ctx context.Context, plans []Plan, whole bool) error
 
 // Script gives the plans' steps as batches that end with go. A step for a
 // person is commented out, so that the script is safe to run as it is.
-func Script(plans []Plan) string {
+func (p *Pipeline) Script(plans []Plan) string {
 	var b strings.Builder
 	for _, plan := range plans {
 		for _, step := range plan.Steps {
+			if b.Len() == 0 {
+				b.WriteString(p.Installer.Preamble())
+			}
 			if step.ByHand == "" {
 				b.WriteString(step.SQL + "\ngo\n")
 				continue

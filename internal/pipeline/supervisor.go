@@ -253,7 +253,7 @@ func (s *supervisor) follow(ctx context.Context) error {
 	if err := s.captureHooksOpen(ctx); err != nil {
 		return err
 	}
-	if err := s.Capture.Attach(ctx, s.table, s.state.position, s.reread); err != nil {
+	if err := s.Capture.Attach(ctx, s.table, s.owner, s.state.position, s.reread); err != nil {
 		return err
 	}
 	if err := s.recovered(ctx); err != nil {

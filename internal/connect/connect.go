@@ -1,0 +1,65 @@
+// Package connect builds a pipeline from its file. It is the one place that
+// knows every kind of source and target.
+package connect
+
+import (
+	"context"
+	"io"
+	"log/slog"
+
+	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/source/ase/triggers"
+	"github.com/syphon-cdc/syphon/internal/target/jsonl"
+	"github.com/syphon-cdc/syphon/internal/target/postgres"
+	"github.com/syphon-cdc/syphon/internal/target/sqlite"
+)
+
+// Options are what a pipeline takes from its process rather than its file.
+type Options struct {
+	// StateDir holds the state of targets that cannot hold their own.
+	StateDir string
+	Stdout   io.Writer
+	Log      *slog.Logger
+	// WithoutTarget leaves the target alone.
+	WithoutTarget bool
+}
+
+// Open returns the pipeline and a function that closes it. A target that
+// cannot be opened is no error here, but is reported in TargetErr.
+func Open(ctx context.Context, cfg *config.Pipeline, options Options) (*pipeline.Pipeline, func(), error) {
+	source, err := ase.New(&cfg.Source)
+	if err != nil {
+		return nil, nil, err
+	}
+	capture := triggers.New(source, cfg.Name, cfg.Follow)
+	p := &pipeline.Pipeline{Config: cfg, Source: source, Installer: capture, Log: options.Log}
+	if cfg.Source.Capture != config.CaptureNone {
+		p.Capture = capture
+	}
+	if !options.WithoutTarget {
+		if target, err := openTarget(ctx, cfg, options); err != nil {
+			p.TargetErr = err
+		} else {
+			p.Target = target
+		}
+	}
+	return p, func() {
+		source.Close()
+		if p.Target != nil {
+			_ = p.Target.Close() // all that matters has been committed
+		}
+	}, nil
+}
+
+func openTarget(ctx context.Context, cfg *config.Pipeline, options Options) (pipeline.Target, error) {
+	switch t := cfg.Target; t.Kind {
+	case config.Postgres:
+		return postgres.Open(ctx, postgres.Options{Pipeline: cfg.Name, URL: t.URL.Reveal(), Password: t.Password.Reveal(), Connections: t.Connections})
+	case config.SQLite:
+		return sqlite.Open(ctx, sqlite.Options{Pipeline: cfg.Name, Path: t.Path})
+	default:
+		return jsonl.Open(ctx, jsonl.Options{Pipeline: cfg.Name, Path: t.Path, Stdout: options.Stdout, StateDir: options.StateDir})
+	}
+}

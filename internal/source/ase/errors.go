@@ -1,0 +1,105 @@
+package ase
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/wire/tds"
+)
+
+// Numbers of ASE's messages.
+const (
+	ErrNoColumn      = 207
+	ErrNoObject      = 208
+	ErrDenied        = 229
+	ErrColumnDenied  = 230
+	ErrLockTableWait = 12207
+
+	errSchemaChanged  = 540
+	errNoProcCache    = 701
+	errNoDatabase     = 911
+	errNotRecovered   = 921
+	errOffline        = 950
+	errOutOfSpace     = 1105
+	errOutOfLocks     = 1204
+	errDeadlock       = 1205
+	errTooManyUsers   = 1601
+	errShutdown       = 6002
+	errNotAUser       = 10351
+	errLockWait       = 12205
+	severityOfBreakup = 19
+)
+
+var (
+	errConnectionLost = errors.New("lost the connection to the source")
+	errLogin          = errors.New("source")
+)
+
+// Number returns the number of the server's error in err, or 0.
+func Number(err error) int {
+	if e, ok := errors.AsType[*tds.Error](err); ok {
+		return e.Number
+	}
+	return 0
+}
+
+// classify is the one place that decides which faults are worth a retry.
+func (s *Source) classify(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if e, ok := errors.AsType[*tds.Error](err); ok {
+		switch e.Number {
+		case errOutOfSpace:
+			return change.Transient(fmt.Errorf("the source's database or log is full; dump the transaction log or extend the database: %w", err))
+		case errLockWait, ErrLockTableWait:
+			return change.Transient(fmt.Errorf("waiting for a transaction that is open on the source: %w", err))
+		case errDeadlock, errOutOfLocks, errSchemaChanged, errNoProcCache, errNotRecovered, errOffline, errTooManyUsers, errShutdown:
+			return change.Transient(err)
+		}
+		if e.Severity >= severityOfBreakup {
+			return change.Transient(err)
+		}
+		return err
+	}
+	if isNetworkError(err) {
+		return change.Transient(fmt.Errorf("%w at %s: %w", errConnectionLost, s.dial.Addr, err))
+	}
+	return err
+}
+
+func isNetworkError(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed)
+}
+
+// loginError adds the next step. A refused login is not retried, since that
+// would lock the account.
+func (s *Source) loginError(err error) error {
+	err = fmt.Errorf("%w: %w", errLogin, err)
+	advise := func(advice string, args ...any) error {
+		return fmt.Errorf("%w; %s", err, fmt.Sprintf(advice, args...))
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch number := Number(err); {
+	case number == tds.NumberLoginFailed:
+		return advise("check the user in source.url, and source.password")
+	case number == errNoDatabase:
+		return advise("check the database in source.url")
+	case number == errNotAUser:
+		return advise("have a DBA run `sp_adduser %s` in database %s", s.dial.User, s.dial.Database)
+	case number != 0:
+		return s.classify(err)
+	case untrusted:
+		return advise("set source.tls.ca to the issuer's certificate, or source.tls.server_name to a name in the server's")
+	case isNetworkError(err):
+		return change.Transient(advise("check the host and port in source.url, and that source.tls matches the server"))
+	default:
+		return err
+	}
+}

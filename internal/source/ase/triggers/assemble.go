@@ -1,0 +1,239 @@
+package triggers
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+)
+
+// assembly turns a round's entries into events. It may stop anywhere: every
+// head of a scan that was found whole is whole too.
+type assembly struct {
+	*round
+	// end is how many entries have been taken.
+	end int
+	// held holds the old rows, by key, whose new rows have not come yet. Those
+	// left at the end stay in the queue, so that an update is never split.
+	held map[string]int
+	// adjacent is set instead when the next entry is the new row.
+	adjacent bool
+	key, old []byte
+	// last is the latest event for each of current.
+	last []change.Op
+}
+
+// deliver makes at most about maxEvents events of the round.
+func (r *round) deliver(maxEvents int) *pipeline.Delivery {
+	q := r.queue
+	d := &pipeline.Delivery{Table: q.table}
+	if r.err != nil {
+		d.Err = explain(q.table, r.err)
+		return d
+	}
+	a := &assembly{round: r, last: make([]change.Op, len(r.current))}
+	bad := a.take(maxEvents)
+	left := a.leftOut(bad != nil)
+	var ids idSet
+	for i, e := range r.entries[:a.end] {
+		if _, isLeft := slices.BinarySearch(left, i); !isLeft {
+			ids = ids.add(e.id)
+		}
+	}
+	// passed reports whether nothing up to id remains after this delivery.
+	passed := func(id int64) bool {
+		if len(left) > 0 {
+			return r.entries[left[0]].id > id
+		}
+		if a.end < len(r.entries) {
+			return r.entries[a.end].id > id
+		}
+		return !r.full || len(r.entries) > 0 && r.lastID() >= id
+	}
+	d.CaughtUp = passed(q.highWater)
+	r.more = r.full || a.end < len(r.entries)
+	if r.full && a.end == len(r.entries) {
+		q.want = 4 * r.limit
+	} else {
+		q.want = max(2*a.end, leastRows)
+	}
+	if passed(q.at.Reread) {
+		q.at.Reread = 0
+	}
+	if len(ids) == 0 {
+		d.Err = bad // rows before a bad one are delivered first
+		return d
+	}
+	if !r.how.images {
+		a.reconcile()
+	}
+	r.next = q.at
+	r.next.Batch, r.next.IDs = q.at.Batch+1, ids
+	r.batch.Origin, q.read = q.at.Epoch, r
+	d.Batch, d.Position = &r.batch, r.next.encode()
+	return d
+}
+
+// take stops at an entry that cannot be delivered, and returns why.
+func (a *assembly) take(maxEvents int) error {
+	for ; a.end < len(a.entries) && len(a.batch.Events) < maxEvents; a.end++ {
+		e := &a.entries[a.end]
+		if int(e.current) >= a.fetched {
+			break
+		}
+		if err := a.fault(e); err != nil {
+			return err
+		}
+		if a.how.images {
+			a.takeImage(e)
+		} else {
+			a.takeKey(e)
+		}
+	}
+	return nil
+}
+
+// fault forgives a bad cell in an old row, which is only left unavailable, and
+// anything in a row outside the filter.
+func (a *assembly) fault(e *entry) error {
+	switch {
+	case e.current >= 0:
+		return a.current[e.current].err
+	case e.err == nil || !e.passes:
+		return nil
+	case e.op == opInsert || e.op == opAfter:
+		return e.err
+	}
+	if row := a.batch.Row(e.row); slices.ContainsFunc(a.batch.Table.Key, row.Unavailable) {
+		return e.err
+	}
+	return nil
+}
+
+// leftOut lists, in order, the held entries that stay in the queue. If nothing
+// else can be taken and no wider scan would help, they are given up instead,
+// which costs their updates only the before image.
+func (a *assembly) leftOut(blocked bool) []int {
+	if len(a.held) == a.end && a.end == len(a.entries) && !blocked && (a.full && a.widest || !a.full && a.bound == 0) {
+		return nil
+	}
+	var left []int
+	for _, i := range a.held {
+		left = append(left, i)
+	}
+	slices.Sort(left)
+	return left
+}
+
+func (a *assembly) emit(op change.Op, before, after change.RowID, e *entry) {
+	a.batch.Events = append(a.batch.Events, change.Event{Op: op, Before: before, After: after, Seq: e.id})
+	if e.current >= 0 {
+		a.last[e.current] = op
+	}
+}
+
+func (a *assembly) takeImage(e *entry) {
+	if e.current >= 0 && a.current[e.current].row != change.NoRow {
+		row, current := a.batch.Row(e.row), a.batch.Row(a.current[e.current].row)
+		for _, i := range a.how.fetched {
+			row.Share(i, current)
+		}
+	}
+	switch {
+	case e.op == opBefore:
+		a.hold(e)
+	case e.op == opAfter:
+		a.takeUpdate(a.unhold(e), e)
+	case !e.passes:
+	case e.op == opInsert:
+		a.emit(change.Insert, change.NoRow, e.row, e)
+	default:
+		a.emit(change.Delete, e.row, change.NoRow, e)
+	}
+}
+
+// hold skips the map when the new row is next and sure to be taken, as it
+// nearly always is.
+func (a *assembly) hold(e *entry) {
+	a.old = a.batch.Row(e.row).AppendKey(a.old[:0])
+	if a.end+1 < len(a.entries) {
+		next := &a.entries[a.end+1]
+		a.key = a.batch.Row(next.row).AppendKey(a.key[:0])
+		if a.adjacent = next.op == opAfter && bytes.Equal(a.old, a.key) && int(next.current) < a.fetched && a.fault(next) == nil; a.adjacent {
+			return
+		}
+	}
+	if a.held == nil {
+		a.held = map[string]int{}
+	}
+	a.held[string(a.old)] = a.end
+}
+
+// unhold returns the old row of an update, or nil.
+func (a *assembly) unhold(e *entry) *entry {
+	if a.adjacent {
+		a.adjacent = false
+		return &a.entries[a.end-1]
+	}
+	a.key = a.batch.Row(e.row).AppendKey(a.key[:0])
+	i, ok := a.held[string(a.key)]
+	if !ok {
+		return nil
+	}
+	delete(a.held, string(a.key))
+	return &a.entries[i]
+}
+
+// takeUpdate turns a row that enters or leaves the filter into an insert or a
+// delete.
+func (a *assembly) takeUpdate(old, e *entry) {
+	switch {
+	case old == nil && e.passes:
+		a.emit(change.Update, change.NoRow, e.row, e)
+	case old == nil:
+		a.emit(change.Delete, e.row, change.NoRow, e)
+	case old.passes && e.passes:
+		a.emit(change.Update, old.row, e.row, e)
+	case old.passes:
+		a.emit(change.Delete, old.row, change.NoRow, e)
+	case e.passes:
+		a.emit(change.Insert, change.NoRow, e.row, e)
+	}
+}
+
+func (a *assembly) takeKey(e *entry) {
+	if e.op == opBefore {
+		return
+	}
+	op := change.Update
+	if e.op == opInsert {
+		op = change.Insert
+	}
+	switch current := a.current[e.current].row; {
+	case e.op == opDelete:
+		a.emit(change.Delete, e.row, change.NoRow, e)
+	case current != change.NoRow:
+		a.emit(op, change.NoRow, current, e)
+	case a.queue.filter == nil: // gone since, and all but its key unknown
+		a.emit(op, change.NoRow, e.row, e)
+	case op == change.Update: // it may have just left the filter
+		a.emit(change.Delete, e.row, change.NoRow, e)
+	}
+}
+
+// reconcile makes each key's last event agree with the table, since the order
+// of the entries is not to be trusted.
+func (a *assembly) reconcile() {
+	seq := a.entries[a.end-1].id
+	for i, op := range a.last {
+		current := a.current[i]
+		e := &entry{id: seq, current: -1}
+		switch exists := current.row != change.NoRow; {
+		case op == change.Delete && exists:
+			a.emit(change.Insert, change.NoRow, current.row, e)
+		case (op == change.Insert || op == change.Update) && !exists:
+			a.emit(change.Delete, a.entries[current.first].row, change.NoRow, e)
+		}
+	}
+}

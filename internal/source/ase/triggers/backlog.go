@@ -1,0 +1,86 @@
+package triggers
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+)
+
+// Backlogs implements [pipeline.Installer].
+func (c *Capture) Backlogs(ctx context.Context) (map[change.Name]pipeline.Backlog, error) {
+	rows, _, err := c.readState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	backlogs := make(map[change.Name]pipeline.Backlog, len(rows))
+	var tables []change.Name
+	var tasks []*ase.Task
+	for table, row := range rows {
+		tables = append(tables, table)
+		backlogs[table] = pipeline.Backlog{Interrupted: row.epoch == ""}
+		tasks = append(tasks, &ase.Task{
+			SQL: fmt.Sprintf("select count_big(*), datediff(second, min(syphon_at), getutcdate()) from %s where %s", c.namesOf(table).changesSQL(), waiting),
+			Read: func(q *ase.Query) error {
+				for q.Next() {
+					backlogs[table] = pipeline.Backlog{Rows: q.Int(0), Age: time.Duration(max(q.Int(1), 0)) * time.Second, Interrupted: row.epoch == ""}
+				}
+				return nil
+			},
+		})
+	}
+	c.source.RunAll(ctx, tasks)
+	for i, task := range tasks {
+		if task.Err != nil {
+			backlogs[tables[i]] = pipeline.Backlog{Err: task.Err}
+		}
+	}
+	return backlogs, ctx.Err()
+}
+
+// Expire implements [pipeline.Installer]. With nothing to keep, it runs once,
+// for rows kept under an earlier setting.
+func (c *Capture) Expire(ctx context.Context, tables []*pipeline.Table) error {
+	keep := c.source.Settings().KeepDelivered
+	c.mu.Lock()
+	done := c.expired && keep == 0
+	c.expired = true
+	c.mu.Unlock()
+	if done {
+		return nil
+	}
+	rows, _, err := c.readState(ctx)
+	if err != nil {
+		return err
+	}
+	var tasks []*ase.Task
+	for _, t := range tables {
+		if rows[t.Source].layout != "" {
+			tasks = append(tasks, &ase.Task{SQL: inSmallSteps(fmt.Sprintf("delete %s where syphon_delivered <= dateadd(second, %d, getutcdate())",
+				c.namesOf(t.Source).changesSQL(), -int64(keep/time.Second))) + "\nselect 1"})
+		}
+	}
+	c.source.RunAll(ctx, tasks)
+	for _, task := range tasks {
+		if task.Err != nil && ase.Number(task.Err) != ase.ErrNoObject {
+			return task.Err
+		}
+	}
+	return nil
+}
+
+// Abandon implements [pipeline.Capture].
+func (c *Capture) Abandon(ctx context.Context, t *pipeline.Table, owner pipeline.Owner) error {
+	n := c.namesOf(t.Source)
+	if err := c.setEpoch(ctx, t, owner, "null"); err != nil {
+		return err
+	}
+	var last int64
+	if err := c.source.Rows(ctx, n.lastWaiting(), func(q *ase.Query) { last = q.Int(0) }); err != nil {
+		return err
+	}
+	return c.source.Exec(ctx, inSmallSteps(fmt.Sprintf("delete %s where %s and syphon_id <= %d", n.changesSQL(), waiting, last)))
+}

@@ -1,0 +1,164 @@
+package triggers
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+)
+
+// stateFormat is the version of the state table and the change tables.
+const stateFormat = 1
+
+// The values of syphon_op.
+const (
+	opInsert = 'I'
+	opDelete = 'D'
+	// An update that leaves the key alone logs its old row and then its new.
+	opBefore = 'B'
+	opAfter  = 'U'
+)
+
+func (n names) createState() string {
+	return fmt.Sprintf(`create table %s (
+    table_name varchar(255) not null,
+    format int not null,
+    pipeline varchar(255) not null,
+    target varchar(255) not null,
+    target_id varchar(64) null,
+    layout varchar(32) null,
+    epoch varchar(32) null,
+    batch bigint not null,
+    primary key (table_name)
+) lock datarows`, n.stateSQL())
+}
+
+// createChanges locks by row, or all writers would queue on the last page.
+func (l *layout) createChanges() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, `create table %s (
+    syphon_id bigint identity,
+    syphon_at datetime not null,
+    syphon_op char(1) not null,
+    syphon_delivered datetime null`, l.names.changesSQL())
+	for _, c := range l.columns {
+		fmt.Fprintf(&b, ",\n    %s %s null", ase.Quote(c.name), c.typ)
+	}
+	return b.String() + "\n) lock datarows with identity_gap = 1000"
+}
+
+// createIndex puts the waiting rows, whose syphon_delivered is NULL, together.
+func (n names) createIndex() string {
+	return fmt.Sprintf("create unique index syphon_queue on %s (syphon_delivered, syphon_id)", n.changesSQL())
+}
+
+func (n names) grants(user string) string {
+	return fmt.Sprintf("grant select, update, delete on %s to %[3]s\ngrant select, update on %[2]s to %[3]s",
+		n.changesSQL(), n.stateSQL(), ase.Quote(user))
+}
+
+// dropChanges does nothing while one of our triggers is left, since the
+// application's writes would then fail. A script goes on after an error.
+func (n names) dropChanges() string {
+	triggers := ase.List(operations, func(op operation) string { return ase.Literal(n.trigger(op).Table) })
+	return fmt.Sprintf("if not exists (%s)\n    drop table %s", n.objectsNamed(triggers), n.changesSQL())
+}
+
+func (n names) objectsNamed(literals string) string {
+	return fmt.Sprintf("select 1 from sysobjects where uid = user_id(%s) and name in (%s)", ase.Literal(n.table.Schema), literals)
+}
+
+// createTrigger signs the text, so that a trigger which someone has added to
+// can be told from one that is ours to drop.
+func (l *layout) createTrigger(op operation) string {
+	head := fmt.Sprintf("create trigger %s on %s for %s as\n", ase.QuoteName(l.names.trigger(op)), ase.QuoteName(l.names.table), op)
+	body := "set nocount on\n" + l.statements(op)
+	return fmt.Sprintf("%s/* Remove with syphon teardown. syphon:%s:%s */\n%s", head, l.digest(), checksum(head+body), body)
+}
+
+// mergeable is statements for a trigger that may fire for other operations too.
+func (l *layout) mergeable(op operation) string {
+	guard := map[operation]string{
+		onInsert: "not exists (select 1 from deleted)",
+		onUpdate: "exists (select 1 from inserted) and exists (select 1 from deleted)",
+		onDelete: "not exists (select 1 from inserted)",
+	}[op]
+	return fmt.Sprintf("if %s\nbegin\n%s\nend", guard, indent(l.statements(op)))
+}
+
+// statements log one operation.
+//
+// inserted and deleted have no pairing of rows. So an update that may have
+// changed a key logs all its old rows as deletes, and then all its new rows as
+// inserts. Any other update logs its rows sorted by key, which puts each old
+// row just before its new one, with no join for the application to wait on.
+func (l *layout) statements(op operation) string {
+	inserts, deletes := l.insertInto()+l.selectRows(opInsert, "inserted"), l.insertInto()+l.selectRows(opDelete, "deleted")
+	switch op {
+	case onInsert:
+		return inserts
+	case onDelete:
+		return deletes
+	}
+	updates := l.insertInto() + l.selectRows(opAfter, "inserted")
+	if l.images {
+		var order []string
+		for i := range l.key() {
+			order = append(order, fmt.Sprint(3+i))
+		}
+		updates = fmt.Sprintf("%s%s\nunion all\n%s\norder by %s, 2",
+			l.insertInto(), l.selectRows(opBefore, "deleted"), l.selectRows(opAfter, "inserted"), strings.Join(order, ", "))
+	}
+	return fmt.Sprintf("if %s\nbegin\n%s\nend\nelse\nbegin\n%s\nend", l.keyMayHaveChanged(), indent(deletes+"\n"+inserts), indent(updates))
+}
+
+// keyMayHaveChanged holds when a key column was assigned, unless to one row
+// and with the value that it had, as programs do that write every column.
+func (l *layout) keyMayHaveChanged() string {
+	var assigned, same []string
+	unassignable := false
+	for _, logged := range l.key() {
+		c := &l.table.Definition.Columns[logged.defined]
+		name := ase.Quote(c.Name)
+		unassignable = unassignable || c.Computed || c.Native == "timestamp"
+		equal := fmt.Sprintf("i.%s = d.%[1]s", name)
+		if c.Type.Kind.IsText() { // the sort order may hold that abc equals ABC
+			equal += fmt.Sprintf(" and convert(varbinary(%d), i.%s) = convert(varbinary(%[1]d), d.%[2]s)", c.Size+2, name)
+		}
+		if c.Nullable {
+			equal = fmt.Sprintf("(%s or i.%s is null and d.%[2]s is null)", equal, name)
+		}
+		assigned, same = append(assigned, "update("+name+")"), append(same, equal)
+	}
+	if unassignable {
+		return fmt.Sprintf("exists (select 1 from deleted d where not exists (select 1 from inserted i where %s))", strings.Join(same, " and "))
+	}
+	return fmt.Sprintf("(%s) and ((select count(*) from inserted) <> 1\n    or not exists (select 1 from inserted i, deleted d where %s))",
+		strings.Join(assigned, " or "), strings.Join(same, " and "))
+}
+
+func (l *layout) insertInto() string {
+	return fmt.Sprintf("insert %s (syphon_at, syphon_op, %s)\n", l.names.changesSQL(), wrapped(l.columns, func(c loggedColumn) string { return ase.Quote(c.name) }))
+}
+
+// selectRows converts explicitly. After a column has been widened, that cuts a
+// value short, which the reader notices, where an implicit conversion would
+// fail the application's write.
+func (l *layout) selectRows(op byte, from string) string {
+	values := wrapped(l.columns, func(c loggedColumn) string {
+		return fmt.Sprintf("convert(%s, %s)", c.typ, ase.Quote(l.table.Definition.Columns[c.defined].Name))
+	})
+	return fmt.Sprintf("select getutcdate(), '%c', %s\nfrom %s", op, values, from)
+}
+
+// wrapped is a list in lines short enough to review, and for isql to read.
+func wrapped(columns []loggedColumn, text func(loggedColumn) string) string {
+	var lines []string
+	for group := range slices.Chunk(columns, 3) {
+		lines = append(lines, ase.List(group, text))
+	}
+	return strings.Join(lines, ",\n    ")
+}
+
+func indent(sql string) string { return "    " + strings.ReplaceAll(sql, "\n", "\n    ") }

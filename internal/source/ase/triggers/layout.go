@@ -1,0 +1,159 @@
+package triggers
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+)
+
+// ASE's limits on a change table's row.
+const (
+	// pageOverhead is more than a data page's header and trailer, on any page size.
+	pageOverhead = 100
+	// maxRowBytes is the furthest that a variable-length column may start.
+	maxRowBytes = 8191
+	// ownBytes covers the row's header and our four columns.
+	ownBytes   = 48
+	maxColumns = 1024 - 4
+)
+
+// layout is the columns of a change table.
+type layout struct {
+	names  names
+	table  *pipeline.Table
+	filter *ase.Filter
+	// images is false when only keys are logged.
+	images bool
+	// columns has the key's columns first.
+	columns []loggedColumn
+}
+
+type loggedColumn struct {
+	defined int // position in the table's definition
+	name    string
+	typ     string
+}
+
+// layouts returns the ways that the table can be logged: with images, if they
+// fit, and then with keys only. It is empty if not even the keys fit.
+func layouts(n names, t *pipeline.Table, pageSize int) ([]*layout, error) {
+	filter, err := ase.TableFilter(t)
+	if err != nil {
+		return nil, err
+	}
+	var key []int
+	for _, i := range t.Key {
+		key = append(key, t.Defined[i])
+	}
+	all, judgeable := slices.Clone(key), true
+	for _, defined := range slices.Concat(t.Defined, filter.Columns()) {
+		switch {
+		case slices.Contains(all, defined):
+		case loggable(&t.Definition.Columns[defined]):
+			all = append(all, defined)
+		case slices.Contains(filter.Columns(), defined):
+			judgeable = false
+		}
+	}
+	var found []*layout
+	if columns := fit(t.Definition, all, pageSize); columns != nil && judgeable {
+		found = append(found, &layout{names: n, table: t, filter: filter, images: true, columns: columns})
+	}
+	if columns := fit(t.Definition, key, pageSize); columns != nil {
+		found = append(found, &layout{names: n, table: t, filter: filter, columns: columns})
+	}
+	return found, nil
+}
+
+// loggable is false for what is read by key instead: ASE keeps long values out
+// of inserted and deleted, an encrypted value must not be stored in clear, and
+// evaluating a computed column could fail the application's write.
+func loggable(c *pipeline.ColumnDefinition) bool {
+	return !c.Long && !c.Encrypted && !c.Computed && c.Type.Kind != 0
+}
+
+// fit widens strings as far as still lets the widest row fit a page, so that
+// a trigger's insert can never fail for its size. It is nil if none does.
+func fit(def *pipeline.Definition, columns []int, pageSize int) []loggedColumn {
+	if len(columns) > maxColumns {
+		return nil
+	}
+	for _, widen := range []func(int) int{
+		func(n int) int { return max(4*n, 255) },
+		func(n int) int { return 2 * n },
+		// Even one byte more shows a value that has outgrown its column.
+		func(n int) int { return n + 1 },
+	} {
+		logged, total := make([]loggedColumn, len(columns)), ownBytes
+		for i, defined := range columns {
+			c := &def.Columns[defined]
+			typ, size := widened(c, widen)
+			logged[i], total = loggedColumn{defined: defined, name: c.Name, typ: typ}, total+size+2
+			if strings.HasPrefix(strings.ToLower(c.Name), "syphon_") {
+				logged[i].name = fmt.Sprintf("syphon_column_%d", i+1)
+			}
+		}
+		if total <= min(pageSize-pageOverhead, maxRowBytes) {
+			return logged
+		}
+	}
+	return nil
+}
+
+// widened gives a type with room for a later `alter table ... modify`, and its
+// bytes. Times keep their own types, and so their exact fractions.
+func widened(c *pipeline.ColumnDefinition, widen func(int) int) (string, int) {
+	const numericBytes = 17
+	switch kind := c.Type.Kind; {
+	case ase.IsUnicode(c):
+		n := widen(c.Type.Length)
+		return fmt.Sprintf("univarchar(%d)", n), 2 * n
+	case kind.IsText():
+		return fmt.Sprintf("varchar(%d)", widen(c.Size)), widen(c.Size)
+	case kind == change.Binary:
+		return fmt.Sprintf("varbinary(%d)", widen(c.Size)), widen(c.Size)
+	case kind == change.Bool: // a bit cannot be NULL
+		return "tinyint", 1
+	case kind == change.Int16, kind == change.Int32, kind == change.Uint32:
+		return "bigint", 8
+	case kind == change.Int64, kind == change.Numeric:
+		spare := 38 - max(c.Type.Precision, 20)
+		return fmt.Sprintf("numeric(38,%d)", c.Type.Scale+min(spare/3, c.Type.Scale)), numericBytes
+	case kind == change.Float32, kind == change.Float64:
+		return "double precision", 8
+	case c.Native == "smalldatetime":
+		return "datetime", 8
+	default:
+		return c.Native, 8
+	}
+}
+
+// digest names the layout in the state table and in the triggers' text.
+func (l *layout) digest() string {
+	parts := []string{fmt.Sprint(l.images, len(l.table.Key))}
+	for _, c := range l.columns {
+		parts = append(parts, l.table.Definition.Columns[c.defined].Name, c.typ)
+	}
+	return digest(16, parts...)
+}
+
+func (l *layout) key() []loggedColumn { return l.columns[:len(l.table.Key)] }
+
+// find returns how a column of the definition is logged, if it is.
+func (l *layout) find(defined int) (loggedColumn, bool) {
+	i := slices.IndexFunc(l.columns, func(c loggedColumn) bool { return c.defined == defined })
+	if i < 0 {
+		return loggedColumn{}, false
+	}
+	return l.columns[i], true
+}
+
+// restored is a logged column of change row c, in its table's own type.
+func (l *layout) restored(defined int) string {
+	logged, _ := l.find(defined)
+	return fmt.Sprintf("convert(%s, c.%s)", ase.TypeSQL(&l.table.Definition.Columns[defined]), ase.Quote(logged.name))
+}

@@ -1,0 +1,136 @@
+package triggers
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+)
+
+const (
+	// A table that has just had changes is looked at again after poll halved
+	// this many times. Each look that finds nothing undoes one halving.
+	halvings = 5
+	// longestSleep lets the caller see to tables that join or leave.
+	longestSleep = 100 * time.Millisecond
+
+	// leastRows leaves room for an update's new row to follow its old one
+	// when other writers' rows come between them.
+	leastRows = 64
+	// scanBytes and fetchBytes bound what one Read holds in memory, but for
+	// the last value read.
+	scanBytes  = 8 << 20
+	fetchBytes = 8 << 20
+)
+
+// Read implements [pipeline.Capture]. Whatever the number of tables, it takes
+// one round trip for each step: probe, scan, count, and reading rows by key.
+func (c *Capture) Read(ctx context.Context, tables []*pipeline.Table) []*pipeline.Delivery {
+	due, deliveries := c.probe(ctx, c.waitUntilDue(ctx, tables))
+	rounds := c.startRounds(due)
+	c.scan(ctx, rounds)
+	c.fetch(ctx, rounds)
+	for _, r := range rounds {
+		d := r.deliver(c.follow.BatchRows)
+		// One that others left no room for stays overdue, to come first next time.
+		if d.Batch != nil || !r.more {
+			c.reschedule(r.queue, len(r.entries) > 0, r.more)
+		}
+		if d.Batch == nil {
+			r.recycle()
+		}
+		deliveries = append(deliveries, d)
+	}
+	return deliveries
+}
+
+// waitUntilDue returns the queues to look at now, the longest overdue first.
+func (c *Capture) waitUntilDue(ctx context.Context, tables []*pipeline.Table) []*queue {
+	now := time.Now()
+	wake := now.Add(longestSleep)
+	var due []*queue
+	c.mu.Lock()
+	for _, t := range tables {
+		if q := c.queues[t.Source]; !q.due.After(now) {
+			due = append(due, q)
+		} else if q.due.Before(wake) {
+			wake = q.due
+		}
+	}
+	c.mu.Unlock()
+	if len(due) == 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(wake.Sub(now)):
+		}
+	}
+	slices.SortFunc(due, func(a, b *queue) int { return a.due.Compare(b.due) })
+	return due
+}
+
+// reschedule picks times on a common grid, so that tables fall due together
+// and share their round trips.
+func (c *Capture) reschedule(q *queue, found, more bool) {
+	if q.idle = min(q.idle+1, halvings); found {
+		q.idle = 0
+	}
+	if q.due = time.Now(); !more {
+		interval := c.follow.Poll >> halvings << q.idle
+		q.due = q.due.Truncate(interval).Add(interval)
+	}
+}
+
+// probe asks about quiet tables in the cheapest way, and returns the queues
+// that are worth a scan.
+func (c *Capture) probe(ctx context.Context, due []*queue) (busy []*queue, failed []*pipeline.Delivery) {
+	var quiet []*queue
+	var tasks []*ase.Task
+	found := make([]int64, len(due))
+	for _, q := range due {
+		if q.idle < halvings {
+			busy = append(busy, q)
+			continue
+		}
+		tasks = append(tasks, number(fmt.Sprintf("if exists (select 1 from %s where %s) select 1 else select 0", q.names.changesSQL(), waiting), &found[len(quiet)]))
+		quiet = append(quiet, q)
+	}
+	c.source.RunAll(ctx, tasks)
+	for i, q := range quiet {
+		switch err := tasks[i].Err; {
+		case err != nil:
+			failed = append(failed, &pipeline.Delivery{Table: q.table, Err: explain(q.table, err)})
+		case found[i] == 1:
+			q.idle, busy = 0, append(busy, q)
+		default:
+			c.reschedule(q, false, false)
+		}
+	}
+	return busy, failed
+}
+
+// startRounds takes as many queues as memory allows. The rest stay due, and so
+// come first next time.
+func (c *Capture) startRounds(queues []*queue) []*round {
+	var rounds []*round
+	rows, bytes := 0, 0
+	for _, q := range queues {
+		how := q.byImage
+		if !q.trusted || q.at.Reread > 0 {
+			how = q.byKey
+		}
+		most := max(min(c.follow.BatchRows, scanBytes/how.rowBytes), leastRows)
+		limit := min(q.want, most)
+		// A queue that asks for the least will mostly get less.
+		if limit > leastRows {
+			rows += limit
+		}
+		if bytes += limit * how.rowBytes; len(rounds) > 0 && (rows > c.follow.BatchRows || bytes > 2*scanBytes) {
+			break
+		}
+		rounds = append(rounds, newRound(q, how, limit, limit == most))
+	}
+	return rounds
+}

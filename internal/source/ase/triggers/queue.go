@@ -1,0 +1,207 @@
+package triggers
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+)
+
+// waiting holds for the change rows that have not been delivered.
+const waiting = "syphon_delivered is null"
+
+// queue is an attached change table. Only one goroutine uses it at a time.
+type queue struct {
+	*layout
+	owner pipeline.Owner
+	at    position
+	// trusted is false when rows are always read again by key.
+	trusted bool
+	// highWater is the last id that was waiting at Attach.
+	highWater int64
+	// byImage is nil when the layout has no images.
+	byImage, byKey *reading
+
+	// due is when to look next, and idle how many looks in a row found nothing.
+	due  time.Time
+	idle int
+	// want is how many rows to ask for.
+	want int
+	// read is the round that awaits Release.
+	read *round
+}
+
+func (n names) lastWaiting() string {
+	return fmt.Sprintf("select max(syphon_id) from %s where %s", n.changesSQL(), waiting)
+}
+
+// Begin implements [pipeline.Capture].
+func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, how pipeline.Waiting) (pipeline.Position, error) {
+	n := c.namesOf(t.Source)
+	at := position{Format: positionFormat, Epoch: rand.Text()[:16]}
+	if err := c.setEpoch(ctx, t, owner, ase.Literal(at.Epoch)); err != nil {
+		return "", err
+	}
+	if how == pipeline.KeepWaiting {
+		return at.encode(), nil
+	}
+	last, err := c.waitOutWriters(ctx, n)
+	switch {
+	case err != nil || last == 0:
+	case how == pipeline.RereadWaiting:
+		at.Reread = last
+	default:
+		err = c.source.Exec(ctx, inSmallSteps(c.removal(n, fmt.Sprintf("syphon_id <= %d", last))))
+	}
+	return at.encode(), err
+}
+
+func (c *Capture) setEpoch(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, epochSQL string) error {
+	n := c.namesOf(t.Source)
+	var updated int64
+	err := c.source.Rows(ctx, fmt.Sprintf("update %s set epoch = %s, batch = 0, target_id = %s where %s and layout is not null and %s\nselect @@rowcount",
+		n.stateSQL(), epochSQL, ase.Literal(owner.ID), n.stateRow(), ownedBy(owner)), func(q *ase.Query) { updated = q.Int(0) })
+	if err == nil && updated != 1 {
+		return errors.New("its capture objects have been removed, or taken by another target; run `syphon check FILE`")
+	}
+	return err
+}
+
+// waitOutWriters takes a shared lock on the table for an instant, and returns
+// the last id waiting then. A transaction that wrote before the triggers
+// existed would otherwise be missed twice: unlogged, and passed by the copy.
+// While the lock is held, every id up to the last is committed.
+func (c *Capture) waitOutWriters(ctx context.Context, n names) (last int64, err error) {
+	// New writers queue behind a waiting lock, so it waits the least it can.
+	q, err := c.source.Query(ctx, fmt.Sprintf("begin tran\nlock table %s in share mode wait 1\n%s\ncommit tran", ase.QuoteName(n.table), n.lastWaiting()))
+	if err != nil {
+		return 0, err
+	}
+	for q.NextResult() {
+		for q.Next() {
+			last = q.Int(0)
+		}
+	}
+	// ASE may report the time-out as mere information, and go on.
+	for _, message := range q.Messages() {
+		if message.Number == ase.ErrLockTableWait {
+			err = change.Transient(fmt.Errorf("waiting for a transaction that is open on the source: %w", &message))
+		}
+	}
+	return last, errors.Join(err, q.Finish())
+}
+
+// Attach implements [pipeline.Capture]. It finishes the last purge, which a
+// crash may have cut short, so that no applied row is read again.
+func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, stored pipeline.Position, reread bool) error {
+	at, err := decodePosition(stored)
+	if err != nil {
+		return err
+	}
+	q := &queue{owner: owner, at: at, want: leastRows}
+	row, err := c.readAttachment(ctx, q, t)
+	if err != nil {
+		return explain(t, err)
+	}
+	server, err := c.source.Server(ctx)
+	if err != nil {
+		return err
+	}
+	candidates, err := layouts(c.namesOf(t.Source), t, server.PageSize)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(candidates, func(l *layout) bool { return l.digest() == row.layout })
+	if i < 0 {
+		return t.Gap("its change table was made for other columns")
+	}
+	q.layout = candidates[i]
+	if q.byKey = q.newReading(false); q.images {
+		q.byImage = q.newReading(true)
+	}
+	if at.Batch > 0 {
+		task := c.purge(q, at)
+		if c.source.RunAll(ctx, []*ase.Task{task}); task.Err != nil {
+			return explain(t, task.Err)
+		}
+	}
+	if reread {
+		q.at.Reread = max(q.at.Reread, q.highWater)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	q.trusted = c.trusted[t.Source] && q.images
+	c.queues[t.Source] = q
+	return nil
+}
+
+// readAttachment sets q.highWater, and checks q.at against the source's record.
+func (c *Capture) readAttachment(ctx context.Context, q *queue, t *pipeline.Table) (stateRow, error) {
+	n, at := c.namesOf(t.Source), q.at
+	span := "1 = 0"
+	if len(at.IDs) > 0 {
+		span = fmt.Sprintf("syphon_id between %d and %d", at.IDs[0][0], at.IDs[len(at.IDs)-1][1])
+	}
+	var present int64
+	var row stateRow
+	// The count comes first: if the batch is unrecorded after it, then no
+	// purge had begun, not even by a process that is being replaced.
+	tasks := []*ase.Task{
+		number(fmt.Sprintf("select count(*) from %s where %s and %s", n.changesSQL(), waiting, span), &present),
+		number(n.lastWaiting(), &q.highWater),
+		{SQL: fmt.Sprintf("select %s from %s where %s", stateColumns, n.stateSQL(), n.stateRow()), Read: func(r *ase.Query) error {
+			for r.Next() {
+				_, row = scanStateRow(r)
+			}
+			return nil
+		}},
+	}
+	c.source.RunAll(ctx, tasks)
+	for _, task := range tasks {
+		if task.Err != nil {
+			return row, task.Err
+		}
+	}
+	switch reason := row.refusal(q.owner); {
+	case row == stateRow{}:
+		return row, t.Gap("its capture objects have been removed")
+	case reason != "":
+		return row, errors.New(reason)
+	case row.epoch != at.Epoch:
+		return row, t.Gap("capture was set up again, its backlog was released, or one side was restored from a backup")
+	case row.batch > at.Batch:
+		return row, t.Gap(fmt.Sprintf("the target is at batch %d but the source has purged batch %d, as when the target is restored from a backup", at.Batch, row.batch))
+	case row.batch < at.Batch-1, row.batch < at.Batch && present < at.IDs.count():
+		return row, t.Gap(fmt.Sprintf("the target is at batch %d but the source only at batch %d, as when the source is restored from a backup", at.Batch, row.batch))
+	}
+	return row, nil
+}
+
+// number is a query for one number, which stays 0 if there is no row.
+func number(sql string, into *int64) *ase.Task {
+	return &ase.Task{SQL: sql, Read: func(q *ase.Query) error {
+		for q.Next() {
+			*into = q.Int(0)
+		}
+		return nil
+	}}
+}
+
+// explain gives the next step for an object or column that has gone missing.
+func explain(t *pipeline.Table, err error) error {
+	switch ase.Number(err) {
+	case ase.ErrNoObject:
+		return t.Gap(fmt.Sprintf("the table or one of its capture objects is gone, which can make its writes fail until it is set up again (%v)", err))
+	case ase.ErrNoColumn:
+		return fmt.Errorf("a column has been dropped or renamed; run `syphon reload FILE %s`: %w", t.Source, err)
+	case ase.ErrDenied, ase.ErrColumnDenied:
+		return fmt.Errorf("%w; `syphon check FILE` gives the grant", err)
+	}
+	return err
+}

@@ -1,0 +1,150 @@
+package triggers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+)
+
+// round is one pass over the head of one queue.
+type round struct {
+	queue *queue
+	how   *reading
+	limit int
+	// widest is set when limit cannot be raised.
+	widest bool
+
+	batch   change.Batch
+	entries []entry
+	// bound is the last id of the scan before, once one has had to be repeated.
+	bound int64
+	// full is set when there may be rows beyond the entries.
+	full bool
+	err  error
+
+	// current holds each key's row as read from the table itself.
+	current []currentRow
+	// fetched is how many of current have been asked for and answered.
+	fetched int
+
+	// more is set when the queue should be read again at once.
+	more bool
+	next position
+}
+
+// entry is one row of the change table.
+type entry struct {
+	id  int64
+	row change.RowID
+	// current is a position in round.current, or -1.
+	current int32
+	op      byte
+	passes  bool
+	// err says which cell of row could not be read.
+	err error
+}
+
+var spareRounds = sync.Pool{New: func() any { return new(round) }}
+
+func newRound(q *queue, how *reading, limit int, widest bool) *round {
+	r := spareRounds.Get().(*round)
+	r.queue, r.how, r.limit, r.widest = q, how, limit, widest
+	return r
+}
+
+func (r *round) recycle() {
+	r.batch.Reset(nil)
+	*r = round{batch: r.batch, entries: r.entries[:0], current: r.current[:0]}
+	spareRounds.Put(r)
+}
+
+func (r *round) lastID() int64 { return r.entries[len(r.entries)-1].id }
+
+// maxScans is far more than it takes for the transactions that were open below
+// a fixed id to end, even under many writers.
+const maxScans = 100
+
+// scan reads each queue until a count agrees with what was read.
+//
+// A scan can pass uncommitted id 10, and meet id 11, a later change to the same
+// key that could only be made once 10 had committed. The count, which starts
+// after 11 was seen, finds 10. When it finds nothing new, any id still missing
+// is of a transaction that no row read depends on.
+func (c *Capture) scan(ctx context.Context, rounds []*round) {
+	rounds = slices.Clone(rounds)
+	for attempt := 1; len(rounds) > 0; attempt++ {
+		c.runFor(ctx, rounds, (*round).scanTask)
+		rounds = slices.DeleteFunc(rounds, func(r *round) bool { return r.err != nil || len(r.entries) == 0 })
+		counts := map[*round]*int64{}
+		c.runFor(ctx, rounds, func(r *round) *ase.Task {
+			counts[r] = new(int64)
+			return number(fmt.Sprintf("select count(*) from %s where %s and syphon_id <= %d", r.queue.names.changesSQL(), waiting, r.lastID()), counts[r])
+		})
+		rounds = slices.DeleteFunc(rounds, func(r *round) bool {
+			if r.err != nil || *counts[r] == int64(len(r.entries)) {
+				return true
+			}
+			if r.bound = r.lastID(); attempt == maxScans {
+				r.err = change.Transient(errors.New("its change table would not hold still for a scan"))
+			}
+			return r.err != nil
+		})
+	}
+}
+
+func (c *Capture) runFor(ctx context.Context, rounds []*round, task func(*round) *ase.Task) {
+	tasks := make([]*ase.Task, len(rounds))
+	for i, r := range rounds {
+		tasks[i] = task(r)
+	}
+	c.source.RunAll(ctx, tasks)
+	for i, r := range rounds {
+		r.err = tasks[i].Err
+	}
+}
+
+func (r *round) scanTask() *ase.Task {
+	bound := ""
+	if r.bound > 0 {
+		bound = fmt.Sprintf(" and c.syphon_id <= %d", r.bound)
+	}
+	return &ase.Task{
+		SQL: fmt.Sprintf("select top %d %s from %s c where c.%s%s order by c.syphon_delivered, c.syphon_id",
+			r.limit, r.how.scanList, r.queue.names.changesSQL(), waiting, bound),
+		Read: r.readEntries,
+	}
+}
+
+func (r *round) readEntries(q *ase.Query) error {
+	t := r.queue.table
+	r.batch.Reset(t.Table)
+	r.entries = r.entries[:0]
+	decoder, err := ase.NewDecoder(q, 2, t, r.how.scanned)
+	if err != nil {
+		return err
+	}
+	for q.Next() {
+		values := q.Values()
+		e := entry{id: q.Int(0), current: -1, passes: !r.how.judged || q.Int(len(values)-1) == 1}
+		if len(values[1]) == 1 {
+			e.op = values[1][0]
+		}
+		switch {
+		case e.op != opInsert && e.op != opDelete && e.op != opBefore && e.op != opAfter:
+			return fmt.Errorf("row %d of %s has the unknown operation %q; reload the table", e.id, r.queue.names.changes(), values[1])
+		case len(r.entries) > 0 && e.id <= r.lastID():
+			return fmt.Errorf("the source returned row %d of %s out of order", e.id, r.queue.names.changes())
+		}
+		var row change.Row
+		e.row, row = r.batch.AddRow()
+		e.err = decoder.Decode(values, row)
+		r.entries = append(r.entries, e)
+	}
+	r.full = r.full || len(r.entries) == r.limit
+	return nil
+}

@@ -1,0 +1,311 @@
+package triggers
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+)
+
+// Preamble implements [pipeline.Installer].
+func (c *Capture) Preamble() string {
+	return fmt.Sprintf("use %s\ngo\nset lock wait %d\ngo\n", ase.Quote(c.source.Settings().Endpoint.Database), c.source.LockWaitSeconds())
+}
+
+// PlanSetup implements [pipeline.Installer].
+func (c *Capture) PlanSetup(ctx context.Context, tables []*pipeline.Table, owner pipeline.Owner) ([]pipeline.Plan, error) {
+	if len(tables) == 0 {
+		return nil, nil
+	}
+	inv, err := c.inspect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sources := make([]change.Name, len(tables))
+	for i, t := range tables {
+		sources[i] = t.Source
+	}
+	if err := c.readTriggers(ctx, inv, sources); err != nil {
+		return nil, err
+	}
+	ungranted, err := c.probeGrants(ctx, inv, sources)
+	if err != nil {
+		return nil, err
+	}
+	plans := []pipeline.Plan{{}}
+	for _, t := range tables {
+		n := c.namesOf(t.Source)
+		plan, refused := inv.refusal(n, owner)
+		if !refused {
+			p := &planner{capture: c, inv: inv, names: n, owner: owner, triggers: inv.triggersOn(t.Source), ungranted: ungranted[t.Source]}
+			if plan, err = p.plan(t); err != nil {
+				return nil, err
+			}
+		}
+		plans = append(plans, plan)
+		if create := (pipeline.Step{SQL: n.createState()}); len(plan.Steps) > 0 && inv.tables[n.state] == nil && !slices.Contains(plans[0].Steps, create) {
+			plans[0].Steps = append(plans[0].Steps, create)
+		}
+	}
+	return plans, nil
+}
+
+// probeGrants finds the change tables that this login may not consume.
+func (c *Capture) probeGrants(ctx context.Context, inv *inventory, tables []change.Name) (map[change.Name]bool, error) {
+	var probed []change.Name
+	var tasks []*ase.Task
+	for _, table := range tables {
+		n := c.namesOf(table)
+		if !inv.needsGrants(table) || inv.tables[n.changes()] == nil || inv.tables[n.state] == nil {
+			continue
+		}
+		probed = append(probed, table)
+		tasks = append(tasks, &ase.Task{SQL: fmt.Sprintf(`delete %[1]s where 1 = 0
+update %[1]s set syphon_delivered = null where 1 = 0
+update %[2]s set batch = 0 where 1 = 0
+select syphon_id from %[1]s where 1 = 0`, n.changesSQL(), n.stateSQL())})
+	}
+	c.source.RunAll(ctx, tasks)
+	ungranted := map[change.Name]bool{}
+	for i, task := range tasks {
+		number := ase.Number(task.Err)
+		if ungranted[probed[i]] = number == ase.ErrDenied || number == ase.ErrColumnDenied; task.Err != nil && !ungranted[probed[i]] {
+			return nil, task.Err
+		}
+	}
+	return ungranted, nil
+}
+
+// planner works out one table's setup from what is there, so that a setup
+// which was cut short is finished by the next.
+type planner struct {
+	capture   *Capture
+	inv       *inventory
+	names     names
+	owner     pipeline.Owner
+	triggers  []*trigger
+	ungranted bool
+
+	result pipeline.Plan
+}
+
+func (p *planner) step(sql string) { p.result.Steps = append(p.result.Steps, pipeline.Step{SQL: sql}) }
+
+func (p *planner) damaged(format string, args ...any) {
+	if p.result.Damage == "" {
+		p.result.Damage = fmt.Sprintf(format, args...)
+	}
+}
+
+func (p *planner) plan(t *pipeline.Table) (pipeline.Plan, error) {
+	n := p.names
+	found := p.inv.tables[t.Source]
+	if found == nil || found.remote {
+		return refuse(t.Source, "it is not a local table, so a trigger would see none of its rows; copy it in a pipeline with `capture: none`"), nil
+	}
+	candidates, err := layouts(n, t, p.inv.server.PageSize)
+	if err != nil {
+		return pipeline.Plan{}, err
+	}
+	if len(candidates) == 0 {
+		return refuse(t.Source, "its key is too wide for a row of a change table; give a narrower key"), nil
+	}
+	p.result = pipeline.Plan{Table: t.Source}
+	row, recorded := p.inv.rows[t.Source]
+	exists := p.inv.tables[n.changes()] != nil
+	distrust := p.distrust()
+	l := p.choose(candidates, row.layout, distrust)
+	if !exists || row.layout != l.digest() {
+		if refusal := p.rebuild(l, exists); refusal != nil {
+			return *refusal, nil
+		}
+	}
+	for _, op := range operations {
+		if refusal := p.planTrigger(l, op); refusal != nil {
+			return *refusal, nil
+		}
+	}
+	if len(p.result.Steps) > 0 {
+		p.result.Steps = slices.Insert(p.result.Steps, 0, pipeline.Step{SQL: p.recordInterruption(recorded)})
+	}
+	if p.ungranted && row.layout == l.digest() {
+		p.step(n.grants(p.inv.server.User))
+	}
+	p.result.Denied = p.inv.denial(t.Source, true)
+	if len(p.result.Steps) == 1 && p.ungranted {
+		p.result.Denied = fmt.Sprintf("user %s has not been granted the use of %s", p.inv.server.User, n.changes())
+	}
+	p.explain(l, distrust)
+	p.capture.trust(t.Source, distrust == "")
+	return p.result, nil
+}
+
+func (c *Capture) trust(table change.Name, trusted bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.trusted[table] = trusted
+}
+
+// distrust says why the logged images could be out of order, if they could.
+func (p *planner) distrust() string {
+	if p.inv.grabSize != 1 {
+		return "the server's `identity grab size` is not 1"
+	}
+	for _, t := range p.triggers {
+		if t.signed == "" {
+			return fmt.Sprintf("its trigger %s may rewrite rows", t.name)
+		}
+	}
+	return ""
+}
+
+// choose keeps the layout that is in use, if it still suits the table.
+func (p *planner) choose(candidates []*layout, inUse, distrust string) *layout {
+	for _, l := range candidates {
+		if l.digest() == inUse {
+			return l
+		}
+	}
+	if distrust != "" {
+		return candidates[len(candidates)-1]
+	}
+	return candidates[0]
+}
+
+// recordInterruption comes before any other step, so that however far setup
+// gets, no earlier position is taken up again.
+func (p *planner) recordInterruption(recorded bool) string {
+	n := p.names
+	if recorded {
+		return fmt.Sprintf("update %s set epoch = null where %s", n.stateSQL(), n.stateRow())
+	}
+	return fmt.Sprintf("insert %s (table_name, format, pipeline, target, batch)\nvalues (%s, %d, %s, %s, 0)", n.stateSQL(),
+		ase.Literal(n.table.Table), stateFormat, ase.Literal(label(p.capture.pipeline)), ase.Literal(label(p.owner.Address)))
+}
+
+// rebuild makes the change table anew. Our triggers go before it does.
+func (p *planner) rebuild(l *layout, exists bool) *pipeline.Plan {
+	n := p.names
+	row, recorded := p.inv.rows[n.table]
+	for _, t := range p.triggers {
+		if t.merged(n) && (exists || row.layout != l.digest()) {
+			return new(refuse(n.table, "its change table must be made anew, but trigger %s writes to it; take Syphon's statements out of that trigger, and run setup again", t.name))
+		}
+		p.result.Urgent = p.result.Urgent || !exists && !t.disabled && (t.merged(n) || t.generated(n))
+	}
+	switch {
+	case !exists:
+		p.damaged("its change table %s is gone", n.changes())
+	case !recorded:
+		p.damaged("its row in %s is gone", n.state)
+	default:
+		p.damaged("its change table was made for other columns")
+	}
+	setLayout := func(value string) {
+		p.step(fmt.Sprintf("update %s set layout = %s where %s", n.stateSQL(), value, n.stateRow()))
+	}
+	if recorded {
+		setLayout("null")
+	}
+	p.triggers = slices.DeleteFunc(p.triggers, func(t *trigger) bool {
+		if t.generated(n) {
+			p.step(n.dropTrigger(t))
+		}
+		return t.generated(n)
+	})
+	if exists {
+		p.step(n.dropChanges())
+	}
+	p.step(l.createChanges())
+	p.step(n.createIndex())
+	if p.inv.needsGrants(n.table) {
+		p.step(n.grants(p.inv.server.User))
+	}
+	setLayout(ase.Literal(l.digest()))
+	return nil
+}
+
+func (n names) dropTrigger(t *trigger) string {
+	return "drop trigger " + ase.QuoteName(change.Name{Schema: n.table.Schema, Table: t.name})
+}
+
+func (p *planner) planTrigger(l *layout, op operation) *pipeline.Plan {
+	n := p.names
+	if i := slices.IndexFunc(p.triggers, func(t *trigger) bool { return t.logs(l, op) }); i >= 0 {
+		t := p.triggers[i]
+		enable := fmt.Sprintf("alter table %s enable trigger %s", ase.QuoteName(n.table), ase.Quote(t.name))
+		switch {
+		case !t.disabled:
+		case t.generated(n):
+			p.damaged("its trigger %s is disabled", t.name)
+			p.step(enable)
+		default:
+			p.damaged("its trigger %s is disabled", t.name)
+			p.result.Steps = append(p.result.Steps, pipeline.Step{SQL: enable, ByHand: "trigger " + t.name + " holds Syphon's statements, and must be enabled"})
+		}
+		return nil
+	}
+	p.damaged("no trigger logs its %ss", op)
+	for _, t := range p.triggers {
+		blocks := t.name == n.trigger(op).Table || t.fires&op != 0 && (!p.inv.server.SeveralTriggers() || t.merged(n))
+		switch {
+		case !blocks:
+		case t.generated(n):
+			p.step(n.dropTrigger(t))
+		case t.signed != "":
+			return new(refuse(n.table, "its %s trigger %s is another pipeline's, and this server allows only one; tear that pipeline down first", op, t.name))
+		default:
+			p.result.Steps = append(p.result.Steps, pipeline.Step{SQL: l.mergeable(op), ByHand: p.mergeAdvice(t, op)})
+			return nil
+		}
+	}
+	p.step(l.createTrigger(op))
+	return nil
+}
+
+func (p *planner) mergeAdvice(t *trigger, op operation) string {
+	reason := fmt.Sprintf("on this server a new %s trigger would replace %s", op, t.name)
+	switch {
+	case t.text == "":
+		reason = fmt.Sprintf("the text of %s trigger %s is hidden, so it cannot be checked", op, t.name)
+	case t.merged(p.names):
+		reason = fmt.Sprintf("trigger %s does not log %ss as Syphon would", t.name, op)
+	}
+	return reason + "; merge Syphon's statements into that trigger unchanged, after it has read @@rowcount and before any return"
+}
+
+// explain tells the user when changes will come without their images.
+func (p *planner) explain(l *layout, distrust string) {
+	add := func(severity pipeline.Severity, message string) {
+		p.result.Findings = append(p.result.Findings, pipeline.Finding{Severity: severity, Table: p.names.table, Message: message})
+	}
+	if distrust == "" && !l.images {
+		distrust = "its change table holds only keys, as whole rows would not fit or could not be judged"
+	}
+	if distrust != "" {
+		add(pipeline.Note, distrust+", so each changed row is read again by key, and changes have no before image")
+	}
+	for _, logged := range l.key() {
+		if c := l.table.Definition.Columns[logged.defined]; c.Encrypted {
+			add(pipeline.Warning, fmt.Sprintf("key column %s is encrypted, but the change table holds it in clear; give another key if that matters", c.Name))
+		}
+	}
+}
+
+// Adopt implements [pipeline.Installer].
+func (c *Capture) Adopt(ctx context.Context, owner pipeline.Owner) error {
+	tables, err := c.stateTables(ctx)
+	if err != nil {
+		return err
+	}
+	for _, state := range tables {
+		sql := fmt.Sprintf("update %s set target = %s, target_id = %s", ase.QuoteName(state), ase.Literal(label(owner.Address)), ase.Literal(owner.ID))
+		if err := c.source.Exec(ctx, sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
