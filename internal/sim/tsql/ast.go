@@ -43,8 +43,8 @@ func (scalar) expr() {}
 
 type condition struct{}
 
-func (condition) expr()      {}
-func (condition) condition() {}
+func (condition) expr() {}
+func (condition) test() {}
 
 // Scalar expressions.
 type (

@@ -6,7 +6,7 @@ var comparisons = map[string]string{
 
 // need checks that x is a condition, or that it is not: T-SQL has no boolean values.
 func (p *parser) need(x Expr, wantCondition bool) Expr {
-	if _, is := x.(interface{ condition() }); is != wantCondition {
+	if _, is := x.(interface{ test() }); is != wantCondition {
 		p.unexpected()
 	}
 	return x

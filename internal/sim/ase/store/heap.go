@@ -3,7 +3,10 @@
 // concurrent use.
 package store
 
-import "unsafe"
+import (
+	"iter"
+	"unsafe"
+)
 
 const (
 	pageRows = 256
@@ -160,5 +163,16 @@ func (h *Heap) Remove(id RowID) {
 	h.count--
 	if p.live--; p.live == 0 && len(p.slots) == pageRows {
 		h.pages[id/pageRows] = nil
+	}
+}
+
+// All yields every row, whatever its lock.
+func (h *Heap) All() iter.Seq2[RowID, string] {
+	return func(yield func(RowID, string) bool) {
+		for id := h.Skip(0); id < h.end; id = h.Skip(id + 1) {
+			if row, _ := h.Get(id); row != "" && !yield(id, row) {
+				return
+			}
+		}
 	}
 }

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
+)
+
+type aseFlags struct {
+	asesim.Options
+	listen, init, cert, key string
+}
+
+func aseCommand() *cobra.Command {
+	var f aseFlags
+	cmd := &cobra.Command{
+		Use:   "ase",
+		Short: "Serve a simulated SAP ASE: database demo, login sa, password sybase",
+		Long:  "Serve a simulated SAP ASE from memory: database demo, login sa, password sybase.\nOnce it is ready, it prints \"listening on ADDR\".",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return serveASE(cmd, f) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:5000", "`address` to listen on; port 0 picks a free one")
+	flags.StringVar(&f.init, "init", "", "SQL `file` to run first, in UTF-8, in batches that end with go")
+	flags.StringVar(&f.Charset, "charset", "utf8", "the server's character set")
+	flags.StringVar(&f.Version, "version", "16.0", "the version to be: 16.0 or 15.7")
+	flags.IntVar(&f.PageSize, "page-size", 2048, "2048, 4096, 8192 or 16384")
+	flags.BoolVar(&f.CaseInsensitive, "case-insensitive", false, "use a sort order that ignores case")
+	flags.BoolVar(&f.RequireEncryptedPassword, "require-encrypted-password", false, "refuse passwords sent in clear")
+	flags.StringVar(&f.cert, "tls-cert", "", "serve TLS with the certificate in this PEM `file`")
+	flags.StringVar(&f.key, "tls-key", "", "PEM `file` with the certificate's key")
+	return cmd
+}
+
+func serveASE(cmd *cobra.Command, f aseFlags) error {
+	if f.cert != "" || f.key != "" {
+		pair, err := tls.LoadX509KeyPair(f.cert, f.key)
+		if err != nil {
+			return fmt.Errorf("load --tls-cert and --tls-key: %w", err)
+		}
+		f.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	}
+	srv, err := asesim.New(f.Options)
+	if err != nil {
+		return err
+	}
+	if f.init != "" {
+		script, err := os.ReadFile(f.init)
+		if err != nil {
+			return fmt.Errorf("read --init: %w", err)
+		}
+		if err := srv.Run(cmd.Context(), string(script)); err != nil {
+			return fmt.Errorf("run %s: %w", f.init, err)
+		}
+	}
+	l, err := net.Listen("tcp", f.listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	defer context.AfterFunc(cmd.Context(), func() { _ = srv.Close() })()
+	cmd.Println("listening on", l.Addr())
+	return srv.Serve(l)
+}

@@ -1,0 +1,231 @@
+// Package ase simulates SAP ASE: a small database in memory that runs a subset of Transact-SQL, with ASE's system
+// tables, triggers, locks and errors, and serves it over TDS 5.0. It follows SAP's manuals and has never been compared
+// with a real server; docs/simulator.md lists the known differences.
+//
+// A batch is parsed (package tsql), compiled statement by statement into closures (statement.go, query.go, join.go,
+// expr.go), and run against heaps and indexes (package store) of encoded rows (package datum). One session at a time
+// holds the engine, and passes it on every few rows, so sessions interleave as on a server with one engine.
+package ase
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
+	"github.com/syphon-cdc/syphon/internal/sim/tsql"
+	"github.com/syphon-cdc/syphon/internal/wire/charset"
+)
+
+const serverName = "SYPHONSIM"
+
+// Options say what kind of server to be. The zero value works.
+type Options struct {
+	Charset                  string // default utf8
+	Version                  string // "16.0" (default) or "15.7"
+	PageSize                 int    // 2048 (default), 4096, 8192 or 16384
+	CaseInsensitive          bool   // a nocase sort order, which also holds for names
+	RequireEncryptedPassword bool
+	TLS                      *tls.Config // nil for none
+}
+
+// Server is a simulated server. Its methods are safe for concurrent use.
+type Server struct {
+	opts    Options
+	charset encoding
+	env     datum.Env
+	logFull atomic.Bool
+
+	// engine is held by sending to it. It is a channel because a channel serves its waiters in turn.
+	engine       chan struct{}
+	version      uint64 // of all definitions and rights
+	databases    []*database
+	logins       []*login
+	config       []configOption
+	sessions     map[uint16]*session
+	waiting      []*session
+	logged       int // sessions so far
+	lastObjectID int
+	lastLoginID  int
+	timestamp    uint64
+
+	mu      sync.Mutex
+	closed  bool
+	closers map[io.Closer]bool // listeners and connections
+	serving sync.WaitGroup
+}
+
+// New returns a server with the databases master, tempdb and demo, and the login sa, whose password is sybase and whose
+// default database is demo.
+func New(opts Options) (*Server, error) {
+	opts.Version, opts.PageSize = cmp.Or(opts.Version, "16.0"), cmp.Or(opts.PageSize, 2048)
+	cs, err := charset.Lookup(cmp.Or(opts.Charset, "utf8"))
+	switch {
+	case err != nil:
+		return nil, err
+	case opts.Version != "16.0" && opts.Version != "15.7":
+		return nil, fmt.Errorf("cannot simulate version %q: use 16.0 or 15.7", opts.Version)
+	case maxKeySize[opts.PageSize] == 0:
+		return nil, fmt.Errorf("cannot simulate page size %d: use 2048, 4096, 8192 or 16384", opts.PageSize)
+	}
+	srv := &Server{
+		opts: opts, charset: encoding{cs}, engine: make(chan struct{}, 1), config: slices.Clone(defaultConfig),
+		sessions: map[uint16]*session{}, closers: map[io.Closer]bool{}, lastObjectID: 16_000_000, lastLoginID: 2,
+	}
+	srv.env = datum.Env{Charset: srv.charset, NoCase: opts.CaseInsensitive, DateFormat: "mdy", NumericTruncation: true}
+	srv.logins = []*login{{id: 1, name: "sa", password: "sybase", database: "demo", roles: []string{"sa_role", "sso_role", "oper_role", "replication_role"}}}
+	master, tempdb := srv.addDatabase(1, "master"), srv.addDatabase(2, "tempdb")
+	for _, db := range []*database{master, tempdb} {
+		db.users = append(db.users, &user{id: 2, name: "guest", suid: -1})
+	}
+	tempdb.grants = grants{{0, actions["create table"]}}
+	tempdb.options["select into/bulkcopy/pllsort"] = true
+	srv.addDatabase(4, "demo")
+	return srv, nil
+}
+
+func (srv *Server) is16() bool { return srv.opts.Version == "16.0" }
+
+var errClosed = errors.New("the simulator is closed")
+
+// track has Close close c and wait for untrack. It closes c itself, and reports false, if that has happened already.
+func (srv *Server) track(c io.Closer) bool {
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	if srv.closed {
+		_ = c.Close()
+		return false
+	}
+	srv.closers[c] = true
+	srv.serving.Add(1)
+	return true
+}
+
+func (srv *Server) untrack(c io.Closer) (closed bool) {
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	delete(srv.closers, c)
+	srv.serving.Done()
+	return srv.closed
+}
+
+// Serve accepts clients until Close, and then returns nil.
+func (srv *Server) Serve(l net.Listener) error {
+	if !srv.track(l) {
+		return nil
+	}
+	for {
+		nc, err := l.Accept()
+		if err != nil {
+			if srv.untrack(l) {
+				return nil
+			}
+			return fmt.Errorf("accept a client: %w", err)
+		}
+		if srv.track(nc) {
+			go func() {
+				defer srv.untrack(nc)
+				srv.converse(nc)
+			}()
+		}
+	}
+}
+
+// Close ends the listeners and all sessions, and waits for them.
+func (srv *Server) Close() error {
+	srv.mu.Lock()
+	srv.closed = true
+	for c := range srv.closers {
+		_ = c.Close() // it may have been closed from the other side
+	}
+	srv.mu.Unlock()
+	srv.Disconnect()
+	srv.serving.Wait()
+	return nil
+}
+
+// Disconnect drops every client's connection, and returns once their transactions are rolled back.
+func (srv *Server) Disconnect() {
+	srv.enter()
+	clients := slices.DeleteFunc(srv.sortedSessions(), func(s *session) bool { return s.local })
+	srv.leave()
+	for _, s := range clients {
+		s.kill()
+	}
+	for _, s := range clients {
+		<-s.ended
+	}
+}
+
+// SetLogFull makes writes outside tempdb fail with error 1105, as in a database whose log is full and that has the
+// option "abort tran on log full".
+func (srv *Server) SetLogFull(full bool) { srv.logFull.Store(full) }
+
+// script is the output and the io.Closer of Run.
+type script struct {
+	s     *session
+	first *Error
+}
+
+func (*script) columns([]*column)    {}
+func (*script) row([]datum.Value)    {}
+func (*script) done(outcome)         {}
+func (*script) returned(int)         {}
+func (*script) database(_, _ string) {}
+
+func (r *script) message(err *Error) {
+	if r.first == nil && err.Severity > 10 {
+		r.first = err
+	}
+}
+
+func (r *script) Close() error {
+	r.s.kill()
+	return nil
+}
+
+// Run runs a script in a session of its own, as sa in demo. The script is UTF-8, in batches that end with "go". Run
+// stops after the first batch with an error, and returns that as an *Error. An open transaction is rolled back.
+func (srv *Server) Run(ctx context.Context, text string) error {
+	srv.enter()
+	s := srv.newSession(srv.logins[0], srv.database("demo"))
+	out := &script{s: s}
+	s.out, s.local = out, true
+	failure := s.open()
+	srv.leave()
+	if failure != nil {
+		return failure
+	}
+	defer s.close()
+	if !srv.track(out) {
+		return errClosed
+	}
+	defer srv.untrack(out)
+	defer context.AfterFunc(ctx, s.kill)()
+	for i, batch := range tsql.Batches(text) {
+		encoded, ok := srv.charset.FromUTF8(batch)
+		if !ok {
+			return fmt.Errorf("batch %d is not UTF-8, or has a character that %s lacks: write it as U&'\\xxxx' or 0x", i+1, srv.charset.Name())
+		}
+		if ctx.Err() == nil {
+			s.batch(encoded)
+		}
+		switch {
+		case out.first != nil:
+			out.first.Message = srv.charset.ToUTF8(out.first.Message)
+			return fmt.Errorf("batch %d: %w", i+1, out.first)
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case s.killed.Load():
+			return errors.New("the session was killed")
+		}
+	}
+	return nil
+}
