@@ -67,7 +67,7 @@ func (s *session) createTable(stmt *tsql.CreateTable) {
 
 // detached returns a compiler for an expression that the catalog keeps, over one row of a table.
 func (s *session) detached(o *object) (*compiler, *source) {
-	c := &compiler{frame: &frame{s: s}, plan: &plan{}}
+	c := &compiler{frame: &frame{s: s}, plan: &plan{}, scalarOnly: true}
 	return c, c.rowScope(o, o.name)
 }
 
@@ -109,7 +109,7 @@ func (col *column) setNullable(nullable bool) {
 }
 
 func (s *session) setDefault(o *object, col *column, f *tsql.Formula) {
-	(&compiler{frame: &frame{s: s}, plan: &plan{}}).expr(f.X)
+	(&compiler{frame: &frame{s: s}, plan: &plan{}, scalarOnly: true}).expr(f.X)
 	col.fallback = s.addChild(o, kindDefault, "", col.name, f)
 }
 

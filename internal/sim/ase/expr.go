@@ -360,8 +360,8 @@ func (c *compiler) caseExpr(x *tsql.Case) expr {
 
 // subquery compiles a query inside an expression, and reports whether it refers to the queries around it.
 func (c *compiler) subquery(q *tsql.Select, oneColumn bool) (_ *query, correlated bool) {
-	if c.plan.db == nil {
-		panic(errorf(1046, "Subqueries are not allowed in a constraint, default, computed column or index."))
+	if c.scalarOnly {
+		panic(errorf(1046, "Subqueries are not allowed in a list of values, constraint, default, computed column or index."))
 	}
 	boundary := &scope{parent: c.scope}
 	c.scope = boundary

@@ -21,6 +21,8 @@ type compiler struct {
 	views   int
 	missing string // the table that was not found
 	dirty   bool   // at isolation 0
+	// scalarOnly is set where ASE allows no subquery.
+	scalarOnly bool
 	// constraint is set while compiling a referential check, which needs no rights and passes no uncommitted row.
 	constraint bool
 }
@@ -220,7 +222,7 @@ func (s *session) simpleCommand(cmd *tsql.Command, args []expr) {
 	case "begin":
 		s.begin(cmd.Name)
 	case "commit":
-		s.tranCount = max(s.tranCount-1, 0)
+		s.end()
 	case "rollback":
 		s.rollbackTo(cmd.Name)
 	case "save":

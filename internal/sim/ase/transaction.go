@@ -275,6 +275,13 @@ func (s *session) begin(name string) {
 	}
 }
 
+// end leaves one level of transaction, and commits if that was the last.
+func (s *session) end() {
+	if s.tranCount--; s.tranCount <= 0 {
+		s.commit()
+	}
+}
+
 func (s *session) rollbackTo(name string) {
 	for i, point := range slices.Backward(s.savepoints) {
 		if point.name == name {

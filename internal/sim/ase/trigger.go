@@ -102,10 +102,7 @@ func (a *aftermath) run(rows int, inserted, deleted []string, mark int) flow {
 			break
 		}
 	}
-	s.tranCount = max(s.tranCount-1, 0)
-	if s.tranCount == 0 {
-		s.commit() // before the client hears of it
-	}
+	s.end() // before the client hears of it
 	return s.finished(rows, false)
 }
 
@@ -142,7 +139,7 @@ func (s *session) createModule(stmt *tsql.CreateModule) {
 		panic(duplicateObject(o.name))
 	}
 	if kind == kindView {
-		c := &compiler{frame: &frame{s: s}, within: o, plan: &plan{db: s.db}}
+		c := &compiler{frame: &frame{s: s}, within: o, plan: &plan{}}
 		o.columns = c.named(c.query(stmt.Query).columns, stmt.Columns)
 		o.layout = layoutOf(o.columns)
 	} else if err := s.frameFor(o).check(); err != nil {

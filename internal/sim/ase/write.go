@@ -166,14 +166,13 @@ func (c *compiler) insertRows(stmt *tsql.Insert, o *object, columns []*column) *
 	}
 	if stmt.Query == nil {
 		mismatch(len(stmt.Values))
+		c.scalarOnly = true
+		defer func() { c.scalarOnly = false }()
 		list, row := make([]expr, len(columns)), make([]datum.Value, len(columns))
 		for i, x := range stmt.Values {
-			switch x.(type) {
-			case *tsql.Default:
+			if _, ok := x.(*tsql.Default); ok {
 				list[i] = c.fallback(columns[i])
-			case *tsql.Subquery:
-				panic(leveled(15, 156, "Incorrect syntax near the keyword 'select'."))
-			default:
+			} else {
 				list[i] = c.convert(c.expr(x), columns[i].typ, datum.Store)
 			}
 		}
