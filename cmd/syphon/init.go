@@ -1,0 +1,112 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/scaffold"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	var (
+		options               scaffold.Options
+		tls                   config.TLS
+		output, mode, charset string
+	)
+	cmd := &cobra.Command{
+		Use:   "init URL",
+		Short: "Write a commented pipeline file from a source's catalog",
+		Long: `Write a commented pipeline file from a source's catalog.
+
+URL is ase://user@host:5000/database. The password comes from ` + scaffold.PasswordVariable + `,
+or is asked for. The file never holds it.`,
+		Example: "  syphon init ase://syphon@ase1:5000/shop -o shop.yaml",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			endpoint, err := config.ParseEndpoint(config.Secret(args[0]))
+			if err != nil {
+				return config.Errorf(0, "the URL: %v", err)
+			}
+			if u, err := url.Parse(options.Target); err != nil || hasPassword(u) {
+				return config.Errorf(0, "--target must be a URL with no password; set target.password in the file")
+			}
+			if endpoint.Password == "" {
+				if endpoint.Password, err = a.askPassword(endpoint); err != nil {
+					return err
+				}
+			}
+			tls.Mode = config.TLSMode(mode)
+			if options.Source, err = config.ForSource(endpoint, tls, charset); err != nil {
+				return err
+			}
+			source, err := ase.New(options.Source)
+			if err != nil {
+				return err
+			}
+			defer source.Close()
+			text, err := scaffold.File(cmd.Context(), source, options)
+			if err != nil {
+				return err
+			}
+			return a.writeNewFile(output, text)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&output, "output", "o", "-", "the `file` to create, or - for standard output")
+	flags.StringVar(&options.Name, "name", "", "the pipeline's `name` (default the database's)")
+	flags.StringVar(&options.Target, "target", "", "the target's `URL` (default a local PostgreSQL)")
+	flags.StringVar(&charset, "charset", "", "the character `set` that the source's bytes are really in")
+	flags.StringVar(&mode, "tls", "", "TLS `mode`: off, verify or insecure")
+	flags.StringVar(&tls.CA, "tls-ca", "", "`file` of the CA that issued the server's certificate")
+	flags.StringVar(&tls.Cert, "tls-cert", "", "`file` of the client certificate")
+	flags.StringVar(&tls.Key, "tls-key", "", "`file` of the client certificate's key")
+	return cmd
+}
+
+func hasPassword(u *url.URL) bool {
+	_, set := u.User.Password()
+	return set || u.Query().Has("password")
+}
+
+func (a *app) askPassword(e config.Endpoint) (config.Secret, error) {
+	password, set := os.LookupEnv(scaffold.PasswordVariable)
+	if set {
+		return config.Secret(password), nil
+	}
+	stdin := int(os.Stdin.Fd())
+	if !term.IsTerminal(stdin) {
+		return "", config.Errorf(0, "set %s to the password of %s", scaffold.PasswordVariable, e.User)
+	}
+	_, _ = fmt.Fprintf(a.console, "Password of %s: ", e.User)
+	typed, err := term.ReadPassword(stdin)
+	_, _ = fmt.Fprintln(a.console)
+	return config.Secret(typed), err
+}
+
+func (a *app) writeNewFile(path, text string) error {
+	if path == "-" {
+		_, err := io.WriteString(a.stdout, text)
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return config.Errorf(0, "%s already exists; remove it, or choose another name", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(text)
+	if err = errors.Join(err, f.Close()); err == nil {
+		a.file = path
+		a.printf("Wrote %s. Set its target, and then run `syphon check FILE`.\n", path)
+	}
+	return err
+}

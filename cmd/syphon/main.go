@@ -1,0 +1,74 @@
+// Command syphon copies tables out of SAP ASE and keeps the copy current.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/console"
+	"github.com/syphon-cdc/syphon/internal/demo"
+)
+
+const (
+	exitFailed  = 1
+	exitUsage   = 2
+	exitDiffers = 3
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once, which loses nothing either.
+	context.AfterFunc(ctx, stop)
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout}
+	a.console = console.New(stderr, a.nameFile)
+	// Whatever fails before a command's own work begins is bad usage.
+	began := false
+	root := &cobra.Command{
+		Use:           "syphon",
+		Short:         "Copy tables from SAP ASE, and follow their changes",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRun: func(*cobra.Command, []string) {
+			began = true
+		},
+	}
+	root.PersistentFlags().StringVar(&a.stateDir, "state", "", "`folder` for local state (default $XDG_STATE_HOME/syphon)")
+	root.AddCommand(a.demoCommand(), a.initCommand(), a.checkCommand(), a.setupCommand(), a.teardownCommand(), a.runCommand(),
+		a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.reloadCommand(), a.versionCommand())
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	code, message := exitFailed, err.Error()
+	switch fault, inFile := errors.AsType[*config.Error](err); {
+	case !began:
+		code, message = exitUsage, fmt.Sprintf("%s; see `%s --help`", joinWords(message), cmd.CommandPath())
+	case inFile:
+		if fault.File == "" && fault.Line > 0 {
+			fault.File = a.file
+		}
+		code, message = exitUsage, err.Error()
+	case errors.Is(err, demo.ErrDiffers):
+		code = exitDiffers
+	case errors.Is(err, context.Canceled):
+		message = "interrupted"
+	}
+	_, _ = fmt.Fprintln(a.console, "syphon:", console.OneLine(message))
+	return code
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+)
+
+const printUsage = "only show the SQL, for a DBA to review and run"
+
+func (a *app) setupCommand() *cobra.Command {
+	var show, adopt bool
+	cmd := fileCommand("setup FILE [TABLE...]", "Add the change tables and triggers to the source",
+		"It adds only what is missing. `syphon run` does this itself, unless source.setup is manual.",
+		func(ctx context.Context, file string, tables []string) error {
+			if adopt && (show || len(tables) > 0) {
+				return config.Errorf(0, "--adopt is for the whole pipeline, and cannot be printed")
+			}
+			return a.withPipeline(ctx, file, needsTarget, func(p *pipeline.Pipeline) error {
+				if adopt {
+					if err := p.Adopt(ctx); err != nil {
+						return err
+					}
+					p.Log.Info("the capture objects now belong to this target", "target", p.Target.Address())
+				}
+				plans, err := p.PlanSetup(ctx, tables)
+				if err != nil {
+					return err
+				}
+				if a.noteIfIdle(plans, "nothing to set up"); show {
+					return a.printScript(p, plans)
+				}
+				return p.Setup(ctx, plans)
+			})
+		})
+	cmd.Flags().BoolVar(&show, "print", false, printUsage)
+	cmd.Flags().BoolVar(&adopt, "adopt", false, "give this pipeline's objects to the file's target, after it has moved or been replaced")
+	return cmd
+}
+
+func (a *app) noteIfIdle(plans []pipeline.Plan, note string) {
+	if pipeline.Refusal(plans) == nil && !slices.ContainsFunc(plans, func(p pipeline.Plan) bool { return len(p.Steps) > 0 }) {
+		a.console.Log.Info(note)
+	}
+}
+
+// printScript shows what can be done, and then reports what cannot.
+func (a *app) printScript(p *pipeline.Pipeline, plans []pipeline.Plan) error {
+	if _, err := io.WriteString(a.stdout, p.Script(plans)); err != nil {
+		return err
+	}
+	return pipeline.Refusal(plans)
+}
