@@ -49,6 +49,8 @@ func (l *line) row(t *change.Table, image map[string]json.RawMessage) (tt.Row, e
 
 // replay is a consumer that keeps a table.
 func replay(data []byte, t *change.Table) ([]tt.Row, error) {
+	// What precedes the table's last truncate is only slow to read again.
+	data = data[max(0, bytes.LastIndex(data, []byte(`{"op":"truncate","table":"`+t.Source.String()+`"`))):]
 	model := tt.Model{Table: t}
 	for text := range bytes.Lines(data) {
 		var l line

@@ -136,9 +136,9 @@ func (s *session) queue(steps ...step) error {
 func (o *output) arrays(st *step) {
 	for _, i := range st.statement.columns {
 		_, element, _ := st.plan.element(i)
-		f, c := o.openArray(element, len(st.items)), &st.plan.codecs[i]
+		f, codecs := o.openArray(element, len(st.items)), st.plan.codecs[i:i+1]
 		for _, item := range st.items {
-			o.cell(c, st.net.Row(item, i), i)
+			o.cells(codecs, st.net.Row(item, i), i) // the shape has only known cells
 		}
 		o.close(f)
 	}

@@ -128,7 +128,7 @@ func (k *checker) schemaRights(schema string, r *relation, creating bool) {
 		k.report(pipeline.Unmet, nil, "create schema "+name+" authorization "+role,
 			fmt.Sprintf("role %s cannot create schema %s on the target; have it created", k.role, schema))
 	case !r.SchemaExists:
-	case creating && !(r.CanCreate && r.CanUseSchema):
+	case creating && (!r.CanCreate || !r.CanUseSchema):
 		k.report(pipeline.Unmet, nil, "grant usage, create on schema "+name+" to "+role,
 			fmt.Sprintf("role %s cannot create tables in schema %s on the target; grant it the right", k.role, schema))
 	case !r.CanUseSchema:

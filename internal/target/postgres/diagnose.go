@@ -13,7 +13,6 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/target/internal/fold"
-	"github.com/syphon-cdc/syphon/internal/target/internal/rules"
 )
 
 // diagnose explains why the last of the steps failed. If a value is at fault
@@ -157,52 +156,4 @@ func (p *plan) copyError(keys *keyLog, err error) error {
 		fault.Column = p.table.Columns[column].Source
 	}
 	return fault
-}
-
-// keyLog keeps the keys of the rows of one COPY, whose batches are gone by
-// the time that the server objects to a line.
-type keyLog struct {
-	source *change.Table
-	table  change.Table
-	batch  change.Batch
-	rows   int
-}
-
-func (k *keyLog) reset(t *change.Table) {
-	k.source, k.rows = t, 0
-	k.table = change.Table{Columns: k.table.Columns[:0], Key: k.table.Key[:0]}
-	for n, i := range t.Key {
-		k.table.Columns, k.table.Key = append(k.table.Columns, t.Columns[i]), append(k.table.Key, n)
-	}
-	k.batch.Reset(&k.table)
-}
-
-// add records a row, which must be whole.
-func (k *keyLog) add(from change.Row) {
-	k.rows++
-	if len(k.table.Key) == 0 {
-		return
-	}
-	_, to := k.batch.AddRow()
-	for n, i := range k.source.Key {
-		switch kind := k.table.Columns[n].Type.Kind; {
-		case from.Null(i):
-			to.SetNull(n)
-		case kind.HasBytes():
-			to.SetBytes(n, from.Bytes(i))
-		case kind == change.Numeric:
-			to.SetDecimal(n, from.Decimal(i))
-		case kind == change.Float32 || kind == change.Float64:
-			to.SetFloat(n, from.Float(i))
-		default:
-			to.SetInt(n, from.Int(i))
-		}
-	}
-}
-
-func (k *keyLog) key(row int) string {
-	if len(k.table.Key) == 0 {
-		return ""
-	}
-	return rules.OneLine(k.batch.Row(change.RowID(row)).KeyString())
 }

@@ -50,40 +50,55 @@ type codec struct {
 	scale  int
 }
 
-// cell writes cell i with its length, the form that both COPY and arrays use.
-func (o *output) cell(c *codec, r change.Row, i int) {
+// cells writes a row's cells from column first on, one for each codec. Each
+// comes with its length, the form that both COPY and arrays use. It reports
+// false if a cell is unavailable, and the output is then of no use.
+func (o *output) cells(codecs []codec, r change.Row, first int) bool {
 	be := binary.BigEndian
-	if r.Null(i) {
-		o.int32(-1)
-		return
+	buf := o.buf // a local stays in registers
+	for n := range codecs {
+		c, i := &codecs[n], first+n
+		if r.Unavailable(i) {
+			return false
+		}
+		if r.Null(i) {
+			buf = be.AppendUint32(buf, math.MaxUint32)
+			continue
+		}
+		switch c.format {
+		case binaryBool:
+			buf = append(buf, 0, 0, 0, 1, byte(r.Int(i)))
+		case binaryInt2:
+			buf = be.AppendUint16(be.AppendUint32(buf, 2), uint16(r.Int(i)))
+		case binaryInt4:
+			buf = be.AppendUint64(buf, 4<<32|uint64(uint32(r.Int(i))))
+		case binaryInt8:
+			buf = be.AppendUint64(be.AppendUint32(buf, 8), uint64(r.Int(i)))
+		case binaryNumeric:
+			buf = appendNumeric(buf, r.Decimal(i), c.scale)
+		case binaryFloat4:
+			buf = be.AppendUint64(buf, 4<<32|uint64(math.Float32bits(float32(r.Float(i)))))
+		case binaryFloat8:
+			buf = be.AppendUint64(be.AppendUint32(buf, 8), math.Float64bits(r.Float(i)))
+		case binaryBytes, textVerbatim:
+			v := r.Bytes(i)
+			if buf = be.AppendUint32(buf, uint32(len(v))); len(v) < spliceSize {
+				buf = append(buf, v...)
+			} else {
+				o.splice(len(buf), v)
+			}
+		case binaryDate:
+			buf = be.AppendUint64(buf, 4<<32|uint64(uint32(r.Int(i)-epochDays)))
+		case binaryTimestamp:
+			buf = be.AppendUint64(be.AppendUint32(buf, 8), uint64(r.Int(i)-epochMicros))
+		default:
+			at := len(buf)
+			buf = c.appendText(be.AppendUint32(buf, 0), r, i)
+			be.PutUint32(buf[at:], uint32(len(buf)-at-4))
+		}
 	}
-	switch c.format {
-	case binaryBool:
-		o.buf = append(o.buf, 0, 0, 0, 1, byte(r.Int(i)))
-	case binaryInt2:
-		v := r.Int(i)
-		o.buf = append(o.buf, 0, 0, 0, 2, byte(v>>8), byte(v))
-	case binaryInt4:
-		o.buf = be.AppendUint64(o.buf, 4<<32|uint64(uint32(r.Int(i))))
-	case binaryInt8:
-		o.buf = be.AppendUint64(be.AppendUint32(o.buf, 8), uint64(r.Int(i)))
-	case binaryNumeric:
-		o.buf = appendNumeric(o.buf, r.Decimal(i), c.scale)
-	case binaryFloat4:
-		o.buf = be.AppendUint64(o.buf, 4<<32|uint64(math.Float32bits(float32(r.Float(i)))))
-	case binaryFloat8:
-		o.buf = be.AppendUint64(be.AppendUint32(o.buf, 8), math.Float64bits(r.Float(i)))
-	case binaryBytes, textVerbatim:
-		o.value(r.Bytes(i))
-	case binaryDate:
-		o.buf = be.AppendUint64(o.buf, 4<<32|uint64(uint32(r.Int(i)-epochDays)))
-	case binaryTimestamp:
-		o.buf = be.AppendUint64(be.AppendUint32(o.buf, 8), uint64(r.Int(i)-epochMicros))
-	default:
-		f := o.openValue()
-		o.buf = c.appendText(o.buf, r, i)
-		o.close(f)
-	}
+	o.buf = buf
+	return true
 }
 
 func (c *codec) appendText(dst []byte, r change.Row, i int) []byte {
@@ -107,6 +122,8 @@ func (c *codec) appendText(dst []byte, r change.Row, i int) []byte {
 	}
 }
 
+var powersOfTen = [...]uint64{1, 10, 100, 1000}
+
 // appendNumeric writes a numeric: a count of base-10000 digits, the weight of
 // the first, the sign, the scale, and the digits. They are aligned on the
 // decimal point, so the last is padded when the scale is no multiple of four.
@@ -117,15 +134,14 @@ func appendNumeric(dst []byte, d change.Decimal, scale int) []byte {
 	if d.Neg {
 		sign = 0x4000
 	}
-	if partial := scale & 3; partial != 0 {
-		powers := [4]uint64{1, 10, 100, 1000}
+	switch partial := scale & 3; {
+	case partial == 0:
+	case d.Hi == 0 && d.Lo < math.MaxUint64/1000:
+		d.Lo *= powersOfTen[4-partial]
+	default:
 		var rest uint64
-		if d.Hi == 0 {
-			d.Lo, rest = d.Lo/powers[partial], d.Lo%powers[partial]
-		} else {
-			d, rest = d.DivMod(powers[partial])
-		}
-		digits[0], n = uint16(rest*powers[4-partial]), 1
+		d, rest = d.DivMod(powersOfTen[partial])
+		digits[0], n = uint16(rest*powersOfTen[4-partial]), 1
 	}
 	for ; d.Hi != 0; n++ {
 		var rest uint64
@@ -145,17 +161,10 @@ func appendNumeric(dst []byte, d change.Decimal, scale int) []byte {
 	return dst
 }
 
-// tuple writes a row of binary COPY. It reports false if a cell is
-// unavailable, and the output is then of no use.
+// tuple writes a row of binary COPY, and reports as cells does.
 func (o *output) tuple(codecs []codec, r change.Row) bool {
 	o.int16(len(codecs))
-	for i := range codecs {
-		if r.Unavailable(i) {
-			return false
-		}
-		o.cell(&codecs[i], r, i)
-	}
-	return true
+	return o.cells(codecs, r, 0)
 }
 
 // openArray starts a parameter that is an array of n cells.

@@ -16,7 +16,7 @@ import (
 const (
 	copySignature = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00" // no flags or extension
 	// maxKeyLog is the size of keys at which a chunk goes on in a new COPY.
-	maxKeyLog = 2 << 20
+	maxKeyLog = 1 << 20
 )
 
 // errSource stands in for an error of the chunk, which must reach the caller
@@ -110,7 +110,7 @@ func copyRows(ctx context.Context, c *pgx.Conn, p *plan, f *feed) error {
 // or a row ignores the rest.
 func (s *session) stream(p *plan, f *feed, keys *keyLog) error {
 	s.buf = append(s.buf, copySignature...)
-	for f.batch != nil && keys.batch.Size() < maxKeyLog && !s.failed.Load() {
+	for f.batch != nil && len(keys.buf) < maxKeyLog && !s.failed.Load() {
 		b := f.batch
 		for _, e := range b.Events {
 			row := b.Row(e.After)

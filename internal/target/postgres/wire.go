@@ -53,14 +53,9 @@ func (o *output) int32(v int) { o.buf = binary.BigEndian.AppendUint32(o.buf, uin
 
 func (o *output) cstring(s string) { o.buf = append(append(o.buf, s...), 0) }
 
-// value writes a length and the bytes, which must not change until they are sent.
-func (o *output) value(v []byte) {
-	o.int32(len(v))
-	if len(v) < spliceSize {
-		o.buf = append(o.buf, v...)
-		return
-	}
-	o.splices = append(o.splices, splice{len(o.buf), v})
+// splice puts v at an offset in buf. It must not change until it is sent.
+func (o *output) splice(at int, v []byte) {
+	o.splices = append(o.splices, splice{at, v})
 	o.spliced += len(v)
 }
 

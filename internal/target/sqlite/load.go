@@ -132,6 +132,8 @@ func (s *stage) key(ctx context.Context, rowid int64) (string, error) {
 			v = "NULL"
 		case c.Type.Kind == change.Bool:
 			v = v != int64(0)
+		case c.Type.Kind == change.Float32:
+			v = float32(v.(float64))
 		case c.Type.Kind == change.Binary:
 			format = "%s=0x%x"
 		case c.Type.Kind.IsText():

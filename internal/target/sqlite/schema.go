@@ -183,7 +183,7 @@ func alters(declared string, typ change.Type) bool {
 		return kind == change.Float32 || kind == change.Float64
 	case has("blob"), declared == "":
 		return false
-	case has("real", "floa", "doub"):
+	case has("real", "floa", "doub"): //nolint:misspell // SQLite looks for just these letters
 		return kind.IsText() || kind == change.Numeric || kind == change.Int64
 	}
 	return kind.IsText() || kind == change.Numeric && (typ.Scale > 0 || typ.Precision > 18)

@@ -95,9 +95,23 @@ func everyKindAsKey(d *Driver) {
 				events = append(events, Delete(key))
 			}
 		}
+		if !d.Place.Stream {
+			wantKeysNamed(d, e.column, rows)
+		}
 		d.Copy(t, rows...)
 		d.Apply(t, events...)
 		d.Want(t, want...)
+	}
+}
+
+// wantKeysNamed has each row refused in turn.
+func wantKeysNamed(d *Driver, key change.Column, rows []Row) {
+	t := Table("refuses_"+key.Target, 1, key, Col("v", change.Text), Opt("w", change.Text))
+	d.Prepare(t, pipeline.ExpectEmpty)
+	for n, row := range rows {
+		bad := Row{row[0], Null, Null}
+		name := Batch(t, Insert(bad...)).Row(0).KeyString()
+		d.WantFault(d.TryLoad(t, append(rows[:n:n], bad)...), t, name, "v", "refused")
 	}
 }
 
