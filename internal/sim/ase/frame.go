@@ -72,6 +72,12 @@ func (f *frame) declare(p tsql.Parameter) {
 	f.variables[p.Name] = &variable{typ: f.s.srv.resolveType(f.database(), p.Type, 1).typ, value: datum.Null}
 }
 
+func (f *frame) clearVariables() {
+	for _, v := range f.variables {
+		v.value = datum.Null
+	}
+}
+
 func (f *frame) database() *database {
 	if f.module != nil {
 		return f.module.db
@@ -155,7 +161,7 @@ func (f *frame) locate(err *Error, stmt tsql.Stmt) *Error {
 	return &located
 }
 
-func (f *frame) runOnce(stmts []tsql.Stmt) flow {
+func (f *frame) start(stmts []tsql.Stmt) flow {
 	if err := try(func() { f.steps = f.build(stmts...) }); err != nil {
 		f.s.report(err)
 		return flowFailed
@@ -303,9 +309,7 @@ func (s *session) frameFor(o *object) *frame {
 	if idle := s.frames[o.module]; len(idle) > 0 {
 		f := idle[len(idle)-1]
 		s.frames[o.module] = idle[:len(idle)-1]
-		for _, v := range f.variables {
-			v.value = datum.Null
-		}
+		f.clearVariables()
 		return f
 	}
 	f := &frame{s: s, module: o}

@@ -42,7 +42,7 @@ func (e *encoder) take() string {
 func (q *query) collect(layout *datum.Layout) (rows []string) {
 	var enc encoder
 	q.run(func(values []datum.Value) bool {
-		rows = append(rows, enc.row(layout, values))
+		rows = push(rows, enc.row(layout, values))
 		return true
 	})
 	return rows
@@ -302,7 +302,7 @@ func (c *compiler) sorted(q *query, keys []sortKey, visible int) *query {
 		}
 		b = binary.BigEndian.AppendUint32(b, uint32(len(records)))
 		enc.buf = binary.BigEndian.AppendUint32(layout.Append(b, values), uint32(len(b)))
-		records = append(records, enc.take())
+		records = push(records, enc.take())
 		return true
 	}
 	return &query{columns, func(emit emitter) bool {

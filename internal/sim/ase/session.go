@@ -68,6 +68,7 @@ type session struct {
 	temporary           []*object
 	grabbed             map[*object]*identityBlock
 	frames              map[*tsql.CreateModule][]*frame // compiled and idle
+	cache               batchCache
 	running             bool
 	transaction
 
@@ -201,16 +202,25 @@ func (s *session) parse(text string) ([]tsql.Stmt, error) {
 
 // batch runs text, which is in the server's character set.
 func (s *session) batch(text string) {
-	stmts, err := s.parse(text)
+	f, kept := s.cache.frame(s, text)
+	var stmts []tsql.Stmt
+	var err error
+	if !kept {
+		stmts, err = s.parse(text)
+	}
 	s.srv.enter()
 	defer s.srv.leave()
 	s.running, s.credit = true, slice
 	defer func() { s.running = false }()
-	if err != nil {
+	switch {
+	case err != nil:
 		s.report(syntaxError(err))
-		return
+	case kept:
+		f.clearVariables()
+		f.run()
+	default:
+		f.start(stmts)
 	}
-	(&frame{s: s}).runOnce(stmts)
 }
 
 func (s *session) report(err *Error) {

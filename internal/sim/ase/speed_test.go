@@ -67,13 +67,16 @@ func BenchmarkSmallStatements(b *testing.B) {
 		"poll":   "if exists (select 1 from chg where syphon_delivered is null and syphon_id < 0) select 17\n",
 		"update": "update orders set amount = amount + 1 where id = 77\n",
 	} {
-		b.Run(name, func(b *testing.B) {
-			batch := strings.Repeat(statement, 1000)
-			for b.Loop() {
-				c.want(batch, "")
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(1000*b.N), "ns/statement")
-		})
+		for novelty, step := range map[string]int{"new": 1, "repeated": 0} {
+			b.Run(name+"/"+novelty, func(b *testing.B) {
+				batch, n := strings.Repeat(statement, 1000), 0
+				for b.Loop() {
+					n += step
+					c.want(fmt.Sprint(batch, "-- ", n), "")
+				}
+				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(1000*b.N), "ns/statement")
+			})
+		}
 	}
 }
 

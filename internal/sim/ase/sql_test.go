@@ -112,6 +112,16 @@ func TestBatches(t *testing.T) {
 	`)
 }
 
+func TestRepeatedBatch(t *testing.T) {
+	c := start(t, Options{}, "create table t (i int) insert t values (1)").connect()
+	const batch = "declare @v int select @v select @v = 1 select * from t"
+	for range 4 {
+		c.want(batch, "NULL;1")
+		c.want("declare @v int, @v int", "!134")
+	}
+	c.play("alter table t add j int null\n" + batch + " => NULL;1|NULL\nuse master\n" + batch + " => !208")
+}
+
 func TestQueries(t *testing.T) {
 	start(t, Options{}, `
 		create table a (id int primary key, g char(1) null, v numeric(5,1) null)

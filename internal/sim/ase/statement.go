@@ -295,7 +295,7 @@ func (s *session) execText(text string) flow {
 		s.report(syntaxError(err))
 		return flowNext
 	}
-	return afterCall(s.nested(func() flow { return (&frame{s: s}).runOnce(stmts) }))
+	return afterCall(s.nested(func() flow { return (&frame{s: s}).start(stmts) }))
 }
 
 func afterCall(next flow) flow {

@@ -100,7 +100,7 @@ func (s *session) log(o *object, c change) {
 	if len(s.undo) == 0 {
 		s.began = now()
 	}
-	s.undo = append(s.undo, c)
+	s.undo = push(s.undo, c)
 }
 
 func logFull(db *database) *Error {
@@ -258,6 +258,14 @@ func (s *session) finish() {
 	s.tranCount, s.tranName, s.savepoints = 0, "", nil
 	s.held, s.undo = s.held[:0], reuse(s.undo)
 	s.released()
+}
+
+// push appends, doubling the capacity: append grows a long slice by a quarter, and so copies it many times over.
+func push[T any](list []T, item T) []T {
+	if len(list) == cap(list) {
+		list = slices.Grow(list, len(list))
+	}
+	return append(list, item)
 }
 
 // reuse empties a slice, and lets go of it if it has grown large.

@@ -241,7 +241,7 @@ func (c *compiler) insert(stmt *tsql.Insert) func() flow {
 		}
 		encoded := w.encode()
 		if s.insertRow(o, encoded); after.needsRows {
-			inserted = append(inserted, encoded)
+			inserted = push(inserted, encoded)
 		}
 	}
 	c.plan.cleanup = append(c.plan.cleanup, func() { inserted = reuse(inserted); clear(w.values) })
@@ -363,14 +363,14 @@ func (m *modification) take() bool {
 		m.seen[id] = true
 	}
 	if m.after.needsRows {
-		m.before = append(m.before, old)
+		m.before = push(m.before, old)
 	}
 	if w := m.writer; w != nil {
 		m.table.layout.Decode(old, w.values)
 		for _, set := range m.sets {
 			w.values[set.position] = set.eval()
 		}
-		m.changed = append(m.changed, w.encode())
+		m.changed = push(m.changed, w.encode())
 	}
 	m.rows++
 	return m.rows != m.top && m.rows != m.s.rowLimit
