@@ -140,7 +140,7 @@ func (src *source) bound(key []byte, t *term, upper bool) ([]byte, bool) {
 func (src *source) indexScanner(a *access) scanner {
 	var low, high []byte
 	return func(visit func() bool) bool {
-		ok := true
+		var ok bool
 		low = low[:0]
 		for _, t := range a.equal {
 			if low, ok = src.appendEqual(low, t, 0); !ok {
@@ -196,7 +196,7 @@ func (src *source) hashScanner(equal []*term, load func() *rowset) scanner {
 	}
 	name := string(key)
 	return func(visit func() bool) bool {
-		set, ok := load(), true
+		set := load()
 		matches := []int{0}[:min(len(set.rows), 1)]
 		if len(set.rows) > 1 {
 			if set.hashes[name] == nil {
@@ -204,6 +204,7 @@ func (src *source) hashScanner(equal []*term, load func() *rowset) scanner {
 			}
 			key = key[:0]
 			for _, t := range equal {
+				var ok bool
 				if key, ok = src.appendEqual(key, t, 0); !ok {
 					return true
 				}

@@ -1,6 +1,9 @@
 package ase
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
 func TestTrigger_Images(t *testing.T) {
 	start(t, Options{}, numbers(2)+captured+fillOrders).connect().play(`
@@ -58,4 +61,26 @@ func TestTrigger_Versions(t *testing.T) {
 		select sysstat2 & 7340032 from sysobjects where name = 't' => 3145728
 		drop trigger a
 		sp_helptrigger 'dbo.t' => c|insert|1|enabled;b|insert|no order|disabled`)
+}
+
+// An audit table kept by three hand-written triggers, through a day's work on 5,000 orders.
+func TestTrigger_AuditTrail(t *testing.T) {
+	script := `create table dbo.orders (id int not null, status varchar(20) null, amount numeric(12,2) null, notes text null, primary key (id))
+		create table dbo.trail (seq bigint identity primary key, op char(1), id int null, amount numeric(12,2) null)
+		declare @i int select @i = 1
+		while @i <= 5000 begin
+			insert dbo.orders values (@i, 'new', @i * 1.5, case when @i % 500 = 0 then 'note ' + convert(varchar(10), @i) else null end)
+			select @i = @i + 1
+		end`
+	for event, image := range map[string]string{"insert": "inserted", "update": "inserted", "delete": "deleted"} {
+		script += fmt.Sprintf("\ngo\nCREATE TRIGGER on_%s ON dbo.orders FOR %[1]s AS BEGIN INSERT INTO trail SELECT '%.1[1]s', id, amount FROM %s END", event, image)
+	}
+	start(t, Options{}, script).connect().play(`
+		insert dbo.orders values (900001, 'new', 99.50, 'first') delete from dbo.orders where id = 6 update dbo.orders set id = 7000 where id = 7
+		begin tran insert dbo.orders (id) values (900003) rollback tran
+		update dbo.orders set notes = 'changed' where id = 900001
+		select * from trail order by seq => 1|i|900001|99.50;2|d|6|9.00;3|u|7000|10.50;5|u|900001|99.50
+		update dbo.orders set amount = amount + 1 where id between 100 and 1099
+		select amount, notes from dbo.orders where id in (100, 500, 1099) => 151.00|NULL;751.00|note 500;1649.50|NULL
+		truncate table dbo.orders select count(*), max(seq) from trail => 1004|1005`)
 }

@@ -196,7 +196,8 @@ func (c *conversion) toFloat(v Value) Value {
 }
 
 func (c *conversion) toTime(in Value) Value {
-	v, ok := in, true
+	v := in
+	var ok bool
 	if c.from.Kind.IsCharacter() {
 		if v, ok = parseTime(v.S, c.DateFormat); !ok {
 			panic(c.fail(249, in))
