@@ -71,6 +71,9 @@ func (d *decoder) resolve(n ast.Node) (ast.Node, error) {
 		}
 		switch node := n.(type) {
 		case *ast.AnchorNode:
+			if _, null := node.Value.(*ast.NullNode); null || node.Value == nil {
+				return nil, Errorf(lineOf(n), "YAML reads a value that starts with & as an anchor; put it in quotes")
+			}
 			d.anchors[node.Name.GetToken().Value] = node.Value
 			n = node.Value
 		case *ast.AliasNode:

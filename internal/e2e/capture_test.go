@@ -17,6 +17,7 @@ func TestEvents(t *testing.T) {
 		{"update t set v = 'c' where id = 1", "update {id:1,v:a} {id:1,v:c}"},
 		{"update t set id = 1, v = 'a' where id = 1", "update {id:1,v:c} {id:1,v:a}"},
 		{"update t set v = v where id = 9"},
+		{"set rowcount 1 update t set v = v where id = 2", "update {id:2,v:b} {id:2,v:b}"},
 		{"update t set id = id + 1", "delete {id:1,v:a} null", "delete {id:2,v:b} null", "insert null {id:2,v:a}", "insert null {id:3,v:b}"},
 		{"update t set id = 5 - id", "delete {id:2,v:a} null", "delete {id:3,v:b} null", "insert null {id:3,v:a}", "insert null {id:2,v:b}"},
 		{"begin tran delete t where id = 2 save tran s delete t rollback tran s commit tran", "delete {id:2,v:b} null"},
@@ -93,11 +94,9 @@ func TestQueue_ScanPassesAChangeThatALaterOneDependsOn(t *testing.T) {
 
 	earlier := l.open("update t set label = 'earlier' where id = 1")
 	l.ase("insert t values (2, 'in the way') insert t values (3, 'last')")
-	l.must(gate.Exec(t.Context(), "begin tran update "+changes+" set syphon_at = syphon_at where syphon_delivered is null and syphon_id = 3"))
+	l.must(gate.Exec(t.Context(), "begin tran gate update "+changes+" set syphon_at = syphon_at where syphon_delivered is null and syphon_id = 3"))
 	l.ok("resume p.yaml")
-	l.untilRows(func() []string {
-		return l.aseRows("select count(*) from master..sysprocesses where blocked > 0 and cmd = 'SELECT'")
-	}, "1")
+	l.untilBlocked(byGate)
 	earlier("commit tran")
 	l.ase("update t set label = 'later' where id = 1")
 	l.must(gate.Exec(t.Context(), "commit tran"))

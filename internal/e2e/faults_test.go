@@ -56,21 +56,25 @@ func TestRetry_FullLog(t *testing.T) {
 	l.fails(catchUp, "gave up after 2 retries")
 }
 
-// A purge holds one change row while it waits for the next, which makes it the
-// victim of a session that takes them in the other order.
+// Before a copy, Syphon locks the table and reads the last change row. It is held
+// there until a rival that has the row before waits for the table, and so it is
+// the one that closes the cycle.
 func TestRetry_Deadlock(t *testing.T) {
 	l := newLab(t, asesim.Options{})
-	l.items("t", 3)
-	l.items("ballast", 500)
+	l.items("t", 4)
 	l.write(file{tables: "t", source: "lock_wait: 60s,"})
-	l.ok(catchUp)
-	changes := l.object("t", "chg")
+	l.ok("setup p.yaml")
 	l.ase("delete t where id < 3")
-	row := func(id int) string { return fmt.Sprintf(" where syphon_delivered is null and syphon_id = %d", id) }
-	rival := l.open("update ballast set label = 'work' select id from " + changes + " holdlock" + row(2))
+	remove := "delete " + l.object("t", "chg") + " where syphon_delivered is null and syphon_id = "
+	gate, rival := l.open("gate "+remove+"2"), l.session("sa", "sybase")
+	l.must(rival.Exec(t.Context(), "begin tran rival "+remove+"1"))
 	run := l.start(catchUp)
-	l.untilRows(func() []string { return l.aseRows("select count(*) from master..sysprocesses where blocked > 0") }, "1")
-	rival("select id from " + changes + " holdlock" + row(1) + " rollback tran")
+	l.untilBlocked(byGate)
+	rivalled := make(chan error)
+	go func() { rivalled <- rival.Exec(t.Context(), "delete t where id = 3 commit tran") }()
+	l.untilBlocked("tran_name = 'rival'")
+	gate("commit tran")
+	l.must(<-rivalled)
 	run.exits(0, "1205")
 	l.equal("t")
 }

@@ -280,6 +280,17 @@ func (l *lab) untilRows(rows func() []string, want ...string) {
 	})
 }
 
+// untilBlocked waits until a session of the source is waiting for a lock, and
+// meets a condition on sysprocesses.
+func (l *lab) untilBlocked(condition string) {
+	l.t.Helper()
+	l.untilRows(func() []string {
+		return l.aseRows("select distinct 1 from master..sysprocesses where blocked > 0 and " + condition)
+	}, "1")
+}
+
+const byGate = "blocked in (select spid from master..sysprocesses where tran_name = 'gate')"
+
 // object returns the one object of Syphon's for a table, by its suffix.
 func (l *lab) object(table, suffix string) string {
 	l.t.Helper()

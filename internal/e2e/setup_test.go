@@ -16,10 +16,11 @@ func (l *lab) addReader(more string) {
 	l.ase("sp_addlogin reader, 'Secret123'\ngo\n" + more)
 }
 
-// suggestedSQL is the SQL under the findings of check.
+// suggestedSQL is the SQL under the errors that check lists.
 func suggestedSQL(check *process) string {
 	var sql string
-	for line := range strings.Lines(check.stdout.String()) {
+	errors, _, _ := strings.Cut(check.stdout.String(), "\nwarning: ")
+	for line := range strings.Lines(errors) {
 		if text, indented := strings.CutPrefix(line, "    "); indented {
 			sql += text
 		}
@@ -220,6 +221,36 @@ func TestGap_TargetRestoredFromBackup(t *testing.T) {
 	l.fails(catchUp, "target is restored from a backup", "syphon reload p.yaml dbo.t")
 	l.ok("reload p.yaml --all")
 	l.replicates("t")
+}
+
+func TestGap_TargetTableDropped(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("t", 3)
+	l.write(file{tables: "t"})
+	l.ok(catchUp)
+	l.pgRows("drop table t")
+	l.fails(catchUp, "public.t does not exist", "reload")
+	l.ok("reload p.yaml t")
+	l.replicates("t")
+}
+
+func TestCheck_TruncateAndPadding(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("t", 3)
+	l.ase("alter table t add code char(3) null")
+	const leftOver = "it is empty on the source but target table"
+	for name, target := range map[string]string{"pg": "", "lite": "sqlite:out.db"} {
+		l.ase("insert t values (9, 'x', 'x')")
+		l.write(file{name: name, tables: "t", target: target})
+		l.ok(catchUp)
+		l.ase("truncate table t")
+		l.ok("check p.yaml", leftOver, "dbo.t.code, arrive padded")
+		l.ok("reload p.yaml t")
+		l.ok(catchUp)
+		if out := l.ok("check p.yaml"); strings.Contains(out, leftOver) {
+			t.Fatal(out)
+		}
+	}
 }
 
 func TestGap_SourceRestoredFromBackup(t *testing.T) {

@@ -146,7 +146,7 @@ func TestTypes_AsKeys(t *testing.T) {
 			continue
 		}
 		tables = append(tables, fmt.Sprint("t", i))
-		l.ase(fmt.Sprintf("create table t%[1]d (k %[2]s primary key, note text null)\ngo\ninsert t%[1]d values (%[3]s, 'low') insert t%[1]d values (%[4]s, 'high')", i, c.ase, c.low, c.high))
+		l.ase(fmt.Sprintf("create table t%[1]d (k %[2]s not null primary key, note text null)\ngo\ninsert t%[1]d values (%[3]s, 'low') insert t%[1]d values (%[4]s, 'high')", i, c.ase, c.low, c.high))
 	}
 	l.write(file{tables: "'t*'", more: "copy: {chunk_rows: 1}"})
 	l.ok(catchUp)

@@ -26,6 +26,14 @@ func (p *Pipeline) Check(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
+	backlogs, err := p.Installer.Backlogs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range following(tables) {
+		state := all.of(t.Source)
+		state.emptied = !state.starting() && !state.record.Merged && t.Definition.Rows == 0 && backlogs[t.Source].Rows == 0
+	}
 	r, err := p.review(ctx, tables, owner, all)
 	if err != nil {
 		return nil, err
@@ -33,11 +41,22 @@ func (p *Pipeline) Check(ctx context.Context) ([]Finding, error) {
 	if p.Target == nil {
 		r.findings = append(r.findings, Finding{Severity: Unmet, Message: p.TargetErr.Error()})
 	}
-	backlogs, err := p.Installer.Backlogs(ctx)
-	if err != nil {
-		return nil, err
+	return slices.Concat(r.findings, p.backlogFindings(tables, all, backlogs), generalNotes(tables)), nil
+}
+
+// generalNotes says once what would otherwise be said of most tables.
+func generalNotes(tables []*Table) []Finding {
+	var notes []Finding
+	if len(following(tables)) > 0 {
+		notes = append(notes, Finding{Severity: Note, Message: "truncate table, writetext and bcp fire no trigger; after one, run `syphon reload FILE TABLE`"})
 	}
-	return append(r.findings, p.backlogFindings(tables, all, backlogs)...), nil
+	for _, t := range tables {
+		if i := slices.IndexFunc(t.Columns, func(c change.Column) bool { return c.Type.Kind == change.Char && c.Type.Length > 1 }); i >= 0 {
+			return append(notes, Finding{Severity: Note, Message: fmt.Sprintf(
+				"values of char columns, such as %s.%s, arrive padded with blanks; set `trim: true` to remove them", t.Source, t.Columns[i].Source)})
+		}
+	}
+	return notes
 }
 
 // readState returns nothing when there is no target.
@@ -75,11 +94,24 @@ func (p *Pipeline) review(ctx context.Context, tables []*Table, owner Owner, all
 	if p.Target == nil {
 		return &r, nil
 	}
-	found, err = p.Target.Check(ctx, targets, func(t *change.Table) bool {
-		state := all.of(t.Source)
-		return state.starting() && planStart(byName[t.Source], state).clearing == ExpectEmpty
+	found, err = p.Target.Check(ctx, targets, func(t *change.Table) Stage {
+		switch state := all.of(t.Source); {
+		case state.emptied:
+			return Emptied
+		case !state.starting():
+			return Started
+		case t.Existing == change.Truncate || planStart(byName[t.Source], state).clearing == ExpectEmpty:
+			return Fresh
+		default:
+			return Starting
+		}
 	})
-	r.findings = append(r.findings, found...)
+	for _, f := range found {
+		if f.SQL != "" {
+			f.SQL = "-- On the target:\n" + f.SQL
+		}
+		r.findings = append(r.findings, f)
+	}
 	return &r, err
 }
 

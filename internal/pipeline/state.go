@@ -81,6 +81,8 @@ type tableState struct {
 	position Position
 	chunks   map[int]int64
 	trouble  *trouble
+	// emptied is not stored. Check sets it for the stage of that name.
+	emptied bool
 }
 
 // starting reports whether the table is to be started, or started again.

@@ -29,9 +29,8 @@ type Target interface {
 // transaction as the rows, or after them where there are no transactions.
 type Writer interface {
 	// Check lists what stands in the way of writing the tables, and changes
-	// nothing. fresh reports whether a table's first copy is still to come,
-	// which is when rows already in it matter.
-	Check(ctx context.Context, tables []*change.Table, fresh func(*change.Table) bool) ([]Finding, error)
+	// nothing.
+	Check(ctx context.Context, tables []*change.Table, stage func(*change.Table) Stage) ([]Finding, error)
 	// Prepare creates the table if it is missing, without its key where that
 	// makes loading faster, and deals with the rows that it holds.
 	Prepare(ctx context.Context, t *change.Table, rows Clearing, mark Mark) error
@@ -50,6 +49,21 @@ type Writer interface {
 	// must not modify the batches.
 	Apply(ctx context.Context, batches []*change.Batch, mark Mark) error
 }
+
+// Stage is how far a table has come on the target.
+type Stage uint8
+
+const (
+	// Fresh is before the first copy, when rows already there matter.
+	Fresh Stage = iota
+	// Starting is before any other start. The table may be missing or have rows.
+	Starting
+	// Started is after Prepare, when the table must exist.
+	Started
+	// Emptied is Started for a table that has no rows on the source and no
+	// changes waiting, so that any row here is left over.
+	Emptied
+)
 
 // Clearing says what Prepare does with the rows of a table that exists.
 type Clearing uint8

@@ -43,7 +43,7 @@ func (s *Source) Check(ctx context.Context, tables []*pipeline.Table, fresh func
 			}
 			findings = append(append(findings, more...), columnFindings(t, server)...)
 			continue
-		case Number(err) == ErrDenied, Number(err) == ErrColumnDenied:
+		case IsDenied(err):
 			f.Message = fmt.Sprintf("user %s may not read it; have its owner grant select", server.User)
 			f.SQL = fmt.Sprintf("grant select on %s to %s\ngo\n", QuoteName(t.Source), Quote(server.User))
 		case change.IsTransient(err), ctx.Err() != nil:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/wire/tds"
@@ -16,8 +17,6 @@ import (
 const (
 	ErrNoColumn      = 207
 	ErrNoObject      = 208
-	ErrDenied        = 229
-	ErrColumnDenied  = 230
 	ErrLockTableWait = 12207
 
 	errSchemaChanged  = 540
@@ -47,6 +46,10 @@ func Number(err error) int {
 	}
 	return 0
 }
+
+// IsDenied reports whether the server refused access to a table or a column.
+// Old servers use the first two numbers, and newer ones the others.
+func IsDenied(err error) bool { return slices.Contains([]int{229, 230, 10330, 10332}, Number(err)) }
 
 // classify is the one place that decides which faults are worth a retry.
 func (s *Source) classify(err error) error {

@@ -106,7 +106,7 @@ func (t *Target) Request(ctx context.Context, entries []pipeline.Entry) error {
 }
 
 // Check implements pipeline.Writer.
-func (t *Target) Check(_ context.Context, tables []*change.Table, _ func(*change.Table) bool) ([]pipeline.Finding, error) {
+func (t *Target) Check(_ context.Context, tables []*change.Table, _ func(*change.Table) pipeline.Stage) ([]pipeline.Finding, error) {
 	var findings []pipeline.Finding
 	if t.stdout == nil {
 		if err := rules.Writable(t.path); err != nil {

@@ -42,7 +42,7 @@ func (k *checker) report(severity pipeline.Severity, t *change.Table, sql, messa
 }
 
 // Check implements pipeline.Writer.
-func (t *Target) Check(ctx context.Context, tables []*change.Table, fresh func(*change.Table) bool) ([]pipeline.Finding, error) {
+func (t *Target) Check(ctx context.Context, tables []*change.Table, stage func(*change.Table) pipeline.Stage) ([]pipeline.Finding, error) {
 	k := &checker{Target: t, types: make(map[string]resolved)}
 	err := use(ctx, t.state, func(c *pgx.Conn) error {
 		names := slices.Clone(stateTables)
@@ -59,17 +59,17 @@ func (t *Target) Check(ctx context.Context, tables []*change.Table, fresh func(*
 		k.stateRights(relations[:len(stateTables)])
 		var shouldBeEmpty []*change.Table
 		for i, r := range relations[len(stateTables):] {
-			table, isFresh := tables[i], fresh(tables[i])
+			table := tables[i]
 			if err := k.resolveTypes(ctx, c, table); err != nil {
 				return err
 			}
-			k.table(table, r, isFresh)
+			k.table(table, r, stage(table))
 			refuses := table.Existing != change.Merge && table.Existing != change.Truncate
-			if isFresh && refuses && r.isTable() && r.CanUseSchema && !slices.Contains(r.Lacking, "select") {
+			if (stage(table) == pipeline.Fresh && refuses || stage(table) == pipeline.Emptied) && r.isTable() && r.CanUseSchema && !slices.Contains(r.Lacking, "select") {
 				shouldBeEmpty = append(shouldBeEmpty, table)
 			}
 		}
-		return k.emptiness(ctx, c, shouldBeEmpty)
+		return k.emptiness(ctx, c, shouldBeEmpty, stage)
 	})
 	if err != nil {
 		return nil, err
@@ -152,7 +152,7 @@ func (k *checker) resolveTypes(ctx context.Context, c *pgx.Conn, t *change.Table
 	return nil
 }
 
-func (k *checker) table(t *change.Table, r *relation, fresh bool) {
+func (k *checker) table(t *change.Table, r *relation, stage pipeline.Stage) {
 	if r.exists() && !r.isTable() {
 		k.report(pipeline.Unmet, t, "", notATable(t).Error())
 		return
@@ -170,12 +170,12 @@ func (k *checker) table(t *change.Table, r *relation, fresh bool) {
 		k.column(t, r, i)
 	}
 	if !r.exists() {
-		if !fresh {
-			k.report(pipeline.Warning, t, "", rules.Missing(t).Error())
+		if stage >= pipeline.Started {
+			k.report(pipeline.Unmet, t, "", rules.Missing(t).Error())
 		}
 		return
 	}
-	k.tableRights(t, r, fresh, needsKey)
+	k.tableRights(t, r, stage == pipeline.Fresh, needsKey)
 	k.extraColumns(t, r)
 	k.constraints(t, r, needsKey)
 }
@@ -289,7 +289,7 @@ func (k *checker) constraints(t *change.Table, r *relation, needsKey bool) {
 	}
 }
 
-func (k *checker) emptiness(ctx context.Context, c *pgx.Conn, tables []*change.Table) error {
+func (k *checker) emptiness(ctx context.Context, c *pgx.Conn, tables []*change.Table, stage func(*change.Table) pipeline.Stage) error {
 	// Each round trip is a transaction, and holds a lock for each table.
 	for group := range slices.Chunk(tables, 200) {
 		queries := make([]string, len(group))
@@ -301,7 +301,11 @@ func (k *checker) emptiness(ctx context.Context, c *pgx.Conn, tables []*change.T
 			return err
 		}
 		for i, t := range group {
-			if string(results[i].Rows[0][0]) == "t" {
+			switch {
+			case string(results[i].Rows[0][0]) != "t":
+			case stage(t) == pipeline.Emptied:
+				k.report(pipeline.Warning, t, "", rules.LeftOver(t).Error())
+			default:
 				k.report(pipeline.Unmet, t, "", rules.HasRows(t).Error())
 			}
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 // Check implements pipeline.Writer.
-func (t *Target) Check(ctx context.Context, tables []*change.Table, fresh func(*change.Table) bool) ([]pipeline.Finding, error) {
+func (t *Target) Check(ctx context.Context, tables []*change.Table, stage func(*change.Table) pipeline.Stage) ([]pipeline.Finding, error) {
 	relations, occupied := make([]relation, len(tables)), make([]bool, len(tables))
 	err := t.db.View(ctx, func(c *sql.Conn) error {
 		for i, table := range tables {
@@ -44,11 +44,13 @@ func (t *Target) Check(ctx context.Context, tables []*change.Table, fresh func(*
 			k.report(pipeline.Unmet, "", "SQLite takes its name for that of %s; choose another with `target`", other.Source)
 		}
 		taken[name] = table
-		switch isFresh := fresh(table); {
-		case isFresh && occupied[i] && table.Existing != change.Merge && table.Existing != change.Truncate:
+		switch {
+		case stage(table) == pipeline.Fresh && occupied[i] && table.Existing != change.Merge && table.Existing != change.Truncate:
 			k.report(pipeline.Unmet, "", "%v", rules.HasRows(table))
-		case !isFresh && relations[i].kind == "":
-			k.report(pipeline.Warning, "", "%v", rules.Missing(table))
+		case stage(table) == pipeline.Emptied && occupied[i]:
+			k.report(pipeline.Warning, "", "%v", rules.LeftOver(table))
+		case stage(table) >= pipeline.Started && relations[i].kind == "":
+			k.report(pipeline.Unmet, "", "%v", rules.Missing(table))
 		}
 		findings = append(findings, k.findings...)
 	}

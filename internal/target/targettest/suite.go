@@ -199,7 +199,7 @@ func (d *Driver) WantFault(err error, t *change.Table, key, column, text string)
 // Check returns the findings for tables that are yet to be copied.
 func (d *Driver) Check(tables ...*change.Table) []pipeline.Finding {
 	d.Helper()
-	findings, err := d.Target.Check(d.Context(), tables, func(*change.Table) bool { return true })
+	findings, err := d.Target.Check(d.Context(), tables, func(*change.Table) pipeline.Stage { return pipeline.Fresh })
 	d.OK(err)
 	return findings
 }

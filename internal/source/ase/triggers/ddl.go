@@ -87,13 +87,17 @@ func (l *layout) mergeable(op operation) string {
 	return fmt.Sprintf("if %s\nbegin\n%s\nend", guard, indent(l.statements(op)))
 }
 
-// statements log one operation.
+// statements log one operation. They lift the application's `set rowcount`,
+// which would otherwise cut their own rows short; it returns with the trigger.
+func (l *layout) statements(op operation) string { return "set rowcount 0\n" + l.logging(op) }
+
+// logging copies the operation's rows into the change table.
 //
 // inserted and deleted have no pairing of rows. So an update that may have
 // changed a key logs all its old rows as deletes, and then all its new rows as
 // inserts. Any other update logs its rows sorted by key, which puts each old
 // row just before its new one, with no join for the application to wait on.
-func (l *layout) statements(op operation) string {
+func (l *layout) logging(op operation) string {
 	inserts, deletes := l.insertInto()+l.selectRows(opInsert, "inserted"), l.insertInto()+l.selectRows(opDelete, "deleted")
 	switch op {
 	case onInsert:

@@ -151,7 +151,7 @@ func (c *Capture) readState(ctx context.Context) (rows map[change.Name]stateRow,
 			table, row := scanStateRow(q)
 			rows[change.Name{Schema: state.Schema, Table: table}] = row
 		})
-		if ase.Number(err) == ase.ErrDenied {
+		if ase.IsDenied(err) {
 			unreadable[state.Schema] = true
 		} else if err != nil {
 			return nil, nil, err

@@ -195,12 +195,12 @@ func number(sql string, into *int64) *ase.Task {
 
 // explain gives the next step for an object or column that has gone missing.
 func explain(t *pipeline.Table, err error) error {
-	switch ase.Number(err) {
-	case ase.ErrNoObject:
+	switch number := ase.Number(err); {
+	case number == ase.ErrNoObject:
 		return t.Gap(fmt.Sprintf("the table or one of its capture objects is gone, which can make its writes fail until it is set up again (%v)", err))
-	case ase.ErrNoColumn:
+	case number == ase.ErrNoColumn:
 		return fmt.Errorf("a column has been dropped or renamed; run `syphon reload FILE %s`: %w", t.Source, err)
-	case ase.ErrDenied, ase.ErrColumnDenied:
+	case ase.IsDenied(err):
 		return fmt.Errorf("%w; `syphon check FILE` gives the grant", err)
 	}
 	return err

@@ -71,8 +71,7 @@ select syphon_id from %[1]s where 1 = 0`, n.changesSQL(), n.stateSQL())})
 	c.source.RunAll(ctx, tasks)
 	ungranted := map[change.Name]bool{}
 	for i, task := range tasks {
-		number := ase.Number(task.Err)
-		if ungranted[probed[i]] = number == ase.ErrDenied || number == ase.ErrColumnDenied; task.Err != nil && !ungranted[probed[i]] {
+		if ungranted[probed[i]] = ase.IsDenied(task.Err); task.Err != nil && !ungranted[probed[i]] {
 			return nil, task.Err
 		}
 	}

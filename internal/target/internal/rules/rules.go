@@ -25,6 +25,11 @@ func HasRows(t *change.Table) error {
 	return fmt.Errorf("target table %s already has rows; empty it, or set `existing: merge` or `existing: truncate`", t.Target)
 }
 
+// LeftOver is the fault of a table that has rows when its source has none.
+func LeftOver(t *change.Table) error {
+	return fmt.Errorf("it is empty on the source but target table %s is not, as after a truncate; run `syphon reload FILE %s`", t.Target, t.Source)
+}
+
 // Missing is the fault of a table that should have been created by now.
 func Missing(t *change.Table) error {
 	return fmt.Errorf("target table %s does not exist; reload the table to create it again", t.Target)

@@ -1,0 +1,124 @@
+package change_test
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"fmt"
+	"math"
+	"math/big"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line overrides it
+	m.Run()
+}
+
+func newRow(types ...change.Type) (*change.Batch, change.Row) {
+	t := &change.Table{Source: change.Name{Schema: "dbo", Table: "t"}}
+	for i, typ := range types {
+		t.Columns, t.Key = append(t.Columns, change.Column{Source: fmt.Sprint("c", i), Type: typ}), append(t.Key, i)
+	}
+	b := new(change.Batch)
+	b.Reset(t)
+	_, row := b.AddRow()
+	return b, row
+}
+
+func TestDecimal_Append(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		d := change.Decimal{Hi: rapid.Uint64().Draw(t, "hi"), Lo: rapid.Uint64().Draw(t, "lo")}
+		d.Neg = rapid.Bool().Draw(t, "neg") && !d.IsZero()
+		scale := rapid.IntRange(0, 38).Draw(t, "scale")
+		n := new(big.Int).Lsh(new(big.Int).SetUint64(d.Hi), 64)
+		if n.Add(n, new(big.Int).SetUint64(d.Lo)); d.Neg {
+			n.Neg(n)
+		}
+		want := new(big.Rat).SetFrac(n, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)).FloatString(scale)
+		if got := string(d.Append(nil, scale)); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	})
+}
+
+func TestRow_AppendText(t *testing.T) {
+	micros := func(text string) int64 {
+		v, err := time.Parse("2006-01-02T15:04:05", text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return v.UnixMicro()
+	}
+	for _, c := range []struct {
+		kind  change.Kind
+		value int64
+		want  string
+	}{
+		{change.Bool, 1, "true"},
+		{change.Int64, math.MinInt64, "-9223372036854775808"},
+		{change.Date, -719162, "0001-01-01"},
+		{change.Time, 86399_996_000, "23:59:59.996"},
+		{change.Timestamp, micros("1969-12-31T23:59:59.000001"), "1969-12-31T23:59:59.000001"},
+		{change.Timestamp, micros("1753-01-01T00:00:00"), "1753-01-01T00:00:00"},
+		{change.Timestamp, micros("9999-12-31T23:59:59.120"), "9999-12-31T23:59:59.120"},
+	} {
+		_, row := newRow(change.Type{Kind: c.kind})
+		row.SetInt(0, c.value)
+		if got := string(row.AppendText(nil, 0)); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.kind, got, c.want)
+		}
+	}
+}
+
+func TestRow_AppendKey(t *testing.T) {
+	text := change.Type{Kind: change.Varchar}
+	key := func(cells ...[]byte) []byte {
+		_, row := newRow(text, text)
+		for i, cell := range cells {
+			if row.SetBytes(i, cell); cell == nil {
+				row.SetNull(i)
+			}
+		}
+		return row.AppendKey(nil)
+	}
+	keys := [][]byte{key([]byte("ab"), []byte("c")), key([]byte("a"), []byte("bc")), key([]byte("AB"), []byte("c")), key(nil, []byte{}), key([]byte{}, nil), key(nil, nil)}
+	for i, a := range keys {
+		for j, b := range keys {
+			if bytes.Equal(a, b) != (i == j) {
+				t.Errorf("keys %d and %d: %q and %q", i, j, a, b)
+			}
+		}
+	}
+	_, zero := newRow(change.Type{Kind: change.Float64})
+	_, minusZero := newRow(change.Type{Kind: change.Float64})
+	zero.SetFloat(0, 0)
+	minusZero.SetFloat(0, math.Copysign(0, -1))
+	if !bytes.Equal(zero.AppendKey(nil), minusZero.AppendKey(nil)) {
+		t.Error("0 and -0 are different keys")
+	}
+}
+
+func TestBatch_ReusedRowStartsUnavailable(t *testing.T) {
+	b, row := newRow(change.Type{Kind: change.Int32})
+	row.SetInt(0, 7)
+	b.Reset(b.Table)
+	if _, row = b.AddRow(); !row.Unavailable(0) || row.Null(0) || row.Whole() {
+		t.Fatal("a new row shows the cell of an old one")
+	}
+}
+
+func TestRowError(t *testing.T) {
+	_, row := newRow(change.Type{Kind: change.Int32}, change.Type{Kind: change.Text})
+	row.SetInt(0, 7)
+	row.SetBytes(1, []byte("a\nb"))
+	err := error(change.RowError(row, 1, change.Transient(errors.New("no room"))))
+	if want := `table dbo.t, row c0=7, c1="a\nb", column c1: no room`; err.Error() != want || !change.IsTransient(err) {
+		t.Fatalf("got %q, want the transient %q", err, want)
+	}
+}
