@@ -2,7 +2,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 FUZZTIME ?= 10s
 
-.PHONY: build demo test test-deps lint fuzz clean
+.PHONY: build demo test test-deps lint fuzz bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/syphon ./cmd/syphon-sim
@@ -25,6 +25,11 @@ $(GOLANGCI_LINT):
 
 fuzz:
 	@sh scripts/fuzz.sh $(FUZZTIME)
+
+# Pass flags with BENCH, as in: make bench BENCH='-only copy -runs 1'
+bench: build test-deps
+	@sh scripts/test-deps.sh bench
+	go run ./bench $(BENCH)
 
 clean:
 	rm -rf bin .tools

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs the programs that the tests need and this system lacks.
+# Installs the programs that the tests need and this system lacks. With the
+# argument bench, it also installs the benchmark's peer, tds_fdw.
 set -eu
 
 has_postgres() {
@@ -19,6 +20,10 @@ has_postgres || missing="$missing postgresql"
 { command -v tsql && command -v freebcp; } >/dev/null || missing="$missing freetds-bin"
 [ -f /usr/share/java/jtds.jar ] || missing="$missing libjtds-java"
 has_jdk || missing="$missing default-jdk-headless"
+if [ "${1:-}" = bench ] && [ -z "$missing" ]; then
+	major=$(find /usr/lib/postgresql -name initdb | cut -d/ -f5 | sort -n | tail -n 1)
+	[ -f "/usr/share/postgresql/$major/extension/tds_fdw.control" ] || missing=" postgresql-$major-tds-fdw"
+fi
 [ -n "$missing" ] || exit 0
 
 fail() {

@@ -50,6 +50,7 @@ type Batch struct {
 	// Origin names the run of the capture or copy that numbered the events.
 	Origin string
 
+	rows  RowID
 	cells []cell
 	arena []byte
 }
@@ -59,7 +60,7 @@ const maxKeptArena = 32 << 20
 
 // Reset empties the batch for rows of t. Earlier rows and bytes become invalid.
 func (b *Batch) Reset(t *Table) {
-	b.Table, b.Origin = t, ""
+	b.Table, b.Origin, b.rows = t, "", 0
 	b.Events, b.cells, b.arena = b.Events[:0], b.cells[:0], b.arena[:0]
 	if cap(b.arena) > maxKeptArena {
 		b.arena = nil
@@ -73,7 +74,8 @@ func (b *Batch) AddRow() (RowID, Row) {
 	b.cells = slices.Grow(b.cells, width)[:at+width]
 	row := Row{cells: b.cells[at:], batch: b}
 	clear(row.cells)
-	return RowID(uint32(at) / uint32(width)), row
+	b.rows++
+	return b.rows - 1, row
 }
 
 // Row returns a row that AddRow added.

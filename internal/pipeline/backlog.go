@@ -55,7 +55,7 @@ func (r *runner) guardBacklogs(ctx context.Context, tables []*Table) error {
 		switch {
 		case b.Rows >= int64(r.Config.Source.MaxBacklog) && r.Config.Source.ReleaseWhenFull():
 			r.Log.Error("releasing the backlog, as on_full says; "+reloadAdvice(t.Source), "table", t.Source, "changes", b.Rows)
-			err = errors.Join(err, r.Capture.Abandon(ctx, t, r.owner))
+			err = errors.Join(err, r.Installer.Abandon(ctx, t, r.owner))
 			r.controls.interrupt(t.Source)
 		case r.nearlyFull(b):
 			r.warn("backlog", &change.TableError{Table: t.Source, Err: errors.New(r.backlogWarning(b))})

@@ -30,12 +30,14 @@ type Capture interface {
 	// Read returns changes of some of the attached tables. When there are
 	// none, it returns within a fraction of a second.
 	Read(ctx context.Context, tables []*Table) []*Delivery
+	// ReadAhead prepares the next Read of tables whose deliveries are being
+	// committed. It returns before they are released. A fault is left for that
+	// Read to meet.
+	ReadAhead(ctx context.Context, tables []*Table)
 	// Release lets the source forget deliveries that are durable on the
 	// target, and sets Err in those for which that failed. A table whose
 	// delivery was not released must be attached again before it is read.
 	Release(ctx context.Context, deliveries []*Delivery)
-	// Abandon records a gap and drops the changes that are waiting.
-	Abandon(ctx context.Context, t *Table, owner Owner) error
 }
 
 // Waiting says what Begin does with changes that were captured before it.
@@ -60,7 +62,9 @@ type Delivery struct {
 	Position Position
 	// CaughtUp is set when nothing committed before Attach remains after this.
 	CaughtUp bool
-	Err      error
+	// More is set when further changes are waiting already.
+	More bool
+	Err  error
 }
 
 // Owner identifies the target that a pipeline's source objects feed.
@@ -84,6 +88,8 @@ type Installer interface {
 	Adopt(ctx context.Context, owner Owner) error
 	// Backlogs measures what is held for each table that has objects.
 	Backlogs(ctx context.Context) (map[change.Name]Backlog, error)
+	// Abandon records a gap and drops the changes that are waiting.
+	Abandon(ctx context.Context, t *Table, owner Owner) error
 	// Expire removes delivered changes that have been kept long enough.
 	Expire(ctx context.Context, tables []*Table) error
 }

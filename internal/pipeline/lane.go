@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 )
@@ -97,9 +98,22 @@ func (l *lane) evict(t *Table, err error) {
 	l.tables = nil
 }
 
-// deliver commits what was read, and only then releases it at the source.
+// deliver commits what was read, and only then releases it at the source. Under
+// a backlog the source is read while the target works.
 func (l *lane) deliver(ctx context.Context, deliveries []*Delivery) {
-	if committed := l.commit(ctx, deliveries); len(committed) > 0 {
+	var behind []*Table
+	for _, d := range deliveries {
+		if d.More && d.Batch != nil {
+			behind = append(behind, d.Table)
+		}
+	}
+	var reading sync.WaitGroup
+	if len(behind) > 0 {
+		reading.Go(func() { l.Capture.ReadAhead(ctx, behind) })
+	}
+	committed := l.commit(ctx, deliveries)
+	reading.Wait()
+	if len(committed) > 0 {
 		l.Capture.Release(ctx, committed)
 	}
 	for _, d := range deliveries {

@@ -29,6 +29,7 @@ type columnDecoder struct {
 	wire  *tds.Column
 	index int // in the table's columns
 	kind  change.Kind
+	path  path
 	// size is the most bytes that the source column holds, or 0 for no limit.
 	size int
 	// pad is the length to fill to: characters for text, bytes for binary.
@@ -39,6 +40,34 @@ type columnDecoder struct {
 	// trim removes trailing blanks; empty turns a lone blank into nothing.
 	trim, empty bool
 	unicode     bool
+}
+
+// path is a short cut for a common column whose cells need no check or change.
+type path uint8
+
+const (
+	general path = iota
+	plainInt
+	plainDecimal
+	plainMicros
+	plainFloat
+	plainText
+)
+
+func (c *columnDecoder) shortCut() path {
+	switch class := c.wire.Class; {
+	case class == tds.ClassInt || class == tds.ClassBit:
+		return plainInt
+	case class == tds.ClassDecimal && c.kind == change.Numeric && c.divisor == 1:
+		return plainDecimal
+	case class == tds.ClassTime || class == tds.ClassDateTime:
+		return plainMicros
+	case c.kind == change.Float64:
+		return plainFloat
+	case class == tds.ClassString && c.size > 0 && !c.trim && !c.empty:
+		return plainText
+	}
+	return general
 }
 
 // ErrAltered means that a value does not fit its column as we know it.
@@ -86,6 +115,7 @@ func newDecoder(wire []tds.Column, cs *charset.Charset, first int, t *pipeline.T
 		}
 		c.trim = def.Type.Kind == change.Char || def.Type.Kind == change.Varchar && t.Trim()
 		c.empty = t.EmptyStrings && typ.Kind != change.Char
+		c.path = c.shortCut()
 		d.columns[n] = c
 	}
 	return d, nil
@@ -127,13 +157,38 @@ func (d *Decoder) Decode(values [][]byte, row change.Row) error {
 	values = values[d.first:]
 	for n := range d.columns {
 		c, raw := &d.columns[n], values[n]
-		var err error
-		switch {
-		case raw == nil:
+		if raw == nil {
 			row.SetNull(c.index)
-		case c.kind.IsText():
+			continue
+		}
+		// A short cut that does not work out leaves the cell to the general way.
+		switch c.path {
+		case plainInt:
+			if v := c.wire.Int(raw); c.min <= v && v <= c.max {
+				row.SetInt(c.index, v)
+				continue
+			}
+		case plainDecimal:
+			if neg, hi, lo, ok := c.wire.Decimal(raw); ok {
+				row.SetDecimal(c.index, change.Decimal{Neg: neg, Hi: hi, Lo: lo})
+				continue
+			}
+		case plainMicros:
+			row.SetInt(c.index, c.wire.Micros(raw))
+			continue
+		case plainFloat:
+			row.SetFloat(c.index, c.wire.Float(raw))
+			continue
+		case plainText:
+			if len(raw) <= c.size && charset.IsASCII(raw) {
+				row.SetBytes(c.index, raw)
+				continue
+			}
+		}
+		var err error
+		if c.kind.IsText() {
 			err = c.text(raw, row, d.charset)
-		default:
+		} else {
 			err = c.other(raw, row)
 		}
 		if err != nil && failure == nil {
@@ -150,13 +205,11 @@ func (c *columnDecoder) other(raw []byte, row change.Row) error {
 	switch c.kind {
 	case change.Numeric:
 		return c.decimal(raw, row)
-	case change.Time, change.Timestamp:
-		row.SetInt(c.index, c.wire.Micros(raw))
 	case change.Date:
 		row.SetInt(c.index, c.wire.Days(raw))
-	case change.Float32, change.Float64:
+	case change.Float32:
 		v := c.wire.Float(raw)
-		if c.kind == change.Float32 && float64(float32(v)) != v {
+		if float64(float32(v)) != v {
 			return ErrAltered
 		}
 		row.SetFloat(c.index, v)

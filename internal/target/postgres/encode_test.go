@@ -11,7 +11,6 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/syphon-cdc/syphon/internal/change"
-	tt "github.com/syphon-cdc/syphon/internal/target/targettest"
 )
 
 // The driver's own decoder is the reference.
@@ -81,42 +80,4 @@ func TestIsCleartext(t *testing.T) {
 			t.Errorf("%T to %v did not pass", c, c.RemoteAddr())
 		}
 	}
-}
-
-// copyEncoder returns a function that does Load's work for each row of a
-// batch, short of writing to the socket.
-func copyEncoder() (rows int, encode func()) {
-	table := tt.Orders("orders")
-	b := tt.OrdersBatch(table, change.Read, 0, 1000)
-	var codecs []codec
-	for _, c := range table.Columns {
-		codecs = append(codecs, codec{natural[c.Type.Kind].format, c.Type.Kind, c.Type.Scale})
-	}
-	var o output
-	var keys keyLog
-	return len(b.Events), func() {
-		o.reset()
-		keys.reset(table)
-		for _, e := range b.Events {
-			row := b.Row(e.After)
-			o.tuple(codecs, row)
-			keys.add(row)
-		}
-	}
-}
-
-func TestCopyEncoderDoesNotAllocate(t *testing.T) {
-	_, encode := copyEncoder()
-	if n := testing.AllocsPerRun(10, encode); n != 0 {
-		t.Errorf("%v allocations for a batch", n)
-	}
-}
-
-func BenchmarkCopyEncoder(b *testing.B) {
-	rows, encode := copyEncoder()
-	b.ReportAllocs()
-	for b.Loop() {
-		encode()
-	}
-	b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
 }

@@ -79,7 +79,7 @@ func (c *Charset) Name() string { return c.name }
 // AppendDecode appends src, converted to UTF-8, to dst. It allocates only if
 // dst lacks room, and then once. The error is an [*InvalidError].
 func (c *Charset) AppendDecode(dst, src []byte) ([]byte, error) {
-	if isASCII(src) {
+	if IsASCII(src) {
 		return append(dst, src...), nil
 	}
 	out, bad := c.codec.decode(dst, src)
@@ -92,7 +92,7 @@ func (c *Charset) AppendDecode(dst, src []byte) ([]byte, error) {
 // AppendEncode appends the UTF-8 text src, converted to the character set, to
 // dst. The error is an [*InvalidError].
 func (c *Charset) AppendEncode(dst, src []byte) ([]byte, error) {
-	if isASCII(src) {
+	if IsASCII(src) {
 		return append(dst, src...), nil
 	}
 	out, bad := c.codec.encode(dst, src)
@@ -120,7 +120,9 @@ func (e *InvalidError) Error() string {
 	return fmt.Sprintf("byte 0x%02X at offset %d is not valid %s", e.Byte, e.Offset, e.Charset)
 }
 
-func isASCII(b []byte) bool {
+// IsASCII reports whether b is plain ASCII, which every character set here
+// reads as UTF-8 does.
+func IsASCII(b []byte) bool {
 	for ; len(b) >= 8; b = b[8:] {
 		if binary.LittleEndian.Uint64(b)&0x8080808080808080 != 0 {
 			return false

@@ -1,6 +1,7 @@
 package tds
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"math"
@@ -59,6 +60,16 @@ func (c *Column) Decimal(raw []byte) (neg bool, hi, lo uint64, ok bool) {
 			v = v<<32 | int64(le.Uint32(raw[4:]))
 		}
 		return v < 0, 0, magnitude(v), true
+	}
+	switch digits := raw[1:]; {
+	case len(digits) <= 8:
+		for _, b := range digits {
+			lo = lo<<8 | uint64(b)
+		}
+		return raw[0] != 0 && lo != 0, 0, lo, true
+	case len(digits) == 16: // 38 digits
+		hi, lo = binary.BigEndian.Uint64(digits), binary.BigEndian.Uint64(digits[8:])
+		return raw[0] != 0 && hi|lo != 0, hi, lo, true
 	}
 	for _, b := range raw[1:] {
 		if hi>>56 != 0 {

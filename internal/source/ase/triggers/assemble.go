@@ -2,6 +2,7 @@ package triggers
 
 import (
 	"bytes"
+	"math"
 	"slices"
 
 	"github.com/syphon-cdc/syphon/internal/change"
@@ -41,24 +42,23 @@ func (r *round) deliver(maxEvents int) *pipeline.Delivery {
 			ids = ids.add(e.id)
 		}
 	}
-	// passed reports whether nothing up to id remains after this delivery.
-	passed := func(id int64) bool {
-		if len(left) > 0 {
-			return r.entries[left[0]].id > id
-		}
-		if a.end < len(r.entries) {
-			return r.entries[a.end].id > id
-		}
-		return !r.full || len(r.entries) > 0 && r.lastID() >= id
+	switch {
+	case len(left) > 0:
+		r.resume = r.entries[left[0]].id
+	case a.end < len(r.entries):
+		r.resume = r.entries[a.end].id
+	case r.full && a.end > 0:
+		r.resume = r.lastID() + 1
+	case !r.full:
+		r.resume = math.MaxInt64
 	}
-	d.CaughtUp = passed(q.highWater)
-	r.more = r.full || a.end < len(r.entries)
+	d.CaughtUp, d.More = r.resume > q.highWater, r.full || a.end < len(r.entries)
 	if r.full && a.end == len(r.entries) {
 		q.want = 4 * r.limit
 	} else {
 		q.want = max(2*a.end, leastRows)
 	}
-	if passed(q.at.Reread) {
+	if r.resume > q.at.Reread {
 		q.at.Reread = 0
 	}
 	if len(ids) == 0 {

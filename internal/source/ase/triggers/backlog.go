@@ -72,7 +72,7 @@ func (c *Capture) Expire(ctx context.Context, tables []*pipeline.Table) error {
 	return nil
 }
 
-// Abandon implements [pipeline.Capture].
+// Abandon implements [pipeline.Installer].
 func (c *Capture) Abandon(ctx context.Context, t *pipeline.Table, owner pipeline.Owner) error {
 	n := c.namesOf(t.Source)
 	if err := c.setEpoch(ctx, t, owner, "null"); err != nil {

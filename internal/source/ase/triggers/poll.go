@@ -36,8 +36,8 @@ func (c *Capture) Read(ctx context.Context, tables []*pipeline.Table) []*pipelin
 	for _, r := range rounds {
 		d := r.deliver(c.follow.BatchRows)
 		// One that others left no room for stays overdue, to come first next time.
-		if d.Batch != nil || !r.more {
-			c.reschedule(r.queue, len(r.entries) > 0, r.more)
+		if d.Batch != nil || !d.More {
+			c.reschedule(r.queue, len(r.entries) > 0, d.More)
 		}
 		if d.Batch == nil {
 			r.recycle()
@@ -45,6 +45,27 @@ func (c *Capture) Read(ctx context.Context, tables []*pipeline.Table) []*pipelin
 		deliveries = append(deliveries, d)
 	}
 	return deliveries
+}
+
+// ReadAhead implements [pipeline.Capture]. The rows being committed are still
+// in the queue, so the count must agree with the two rounds together.
+func (c *Capture) ReadAhead(ctx context.Context, tables []*pipeline.Table) {
+	queues := make([]*queue, len(tables))
+	for i, t := range tables {
+		queues[i] = c.queue(t)
+	}
+	rounds := c.startRounds(queues)
+	for _, r := range rounds {
+		r.from, r.applied = r.queue.read.resume, r.queue.read.next.IDs
+	}
+	c.scan(ctx, rounds)
+	for _, r := range rounds {
+		if r.whole {
+			r.queue.ahead = r
+		} else {
+			r.recycle()
+		}
+	}
 }
 
 // waitUntilDue returns the queues to look at now, the longest overdue first.
@@ -127,10 +148,13 @@ func (c *Capture) startRounds(queues []*queue) []*round {
 		if limit > leastRows {
 			rows += limit
 		}
-		if bytes += limit * how.rowBytes; len(rounds) > 0 && (rows > c.follow.BatchRows || bytes > 2*scanBytes) {
+		if bytes += limit * how.rowBytes; len(rounds) > 0 && (rows > c.follow.BatchRows || bytes > scanBytes) {
 			break
 		}
-		rounds = append(rounds, newRound(q, how, limit, limit == most))
+		if q.ahead == nil {
+			q.ahead = newRound(q, how, limit, limit == most)
+		}
+		rounds, q.ahead = append(rounds, q.ahead), nil
 	}
 	return rounds
 }

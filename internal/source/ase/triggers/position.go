@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"sort"
 
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 )
@@ -58,11 +60,20 @@ func (s idSet) add(id int64) idSet {
 	return append(s, [2]int64{id, id})
 }
 
-func (s idSet) count() (n int64) {
+func (s idSet) count() int64 { return s.countThrough(math.MaxInt64) }
+
+func (s idSet) countThrough(id int64) (n int64) {
 	for _, run := range s {
-		n += run[1] - run[0] + 1
+		if run[0] <= id {
+			n += min(run[1], id) - run[0] + 1
+		}
 	}
 	return n
+}
+
+func (s idSet) has(id int64) bool {
+	i := sort.Search(len(s), func(i int) bool { return s[i][1] >= id })
+	return i < len(s) && s[i][0] <= id
 }
 
 // valid also bounds the work of purging the set.

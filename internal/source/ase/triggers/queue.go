@@ -33,8 +33,9 @@ type queue struct {
 	idle int
 	// want is how many rows to ask for.
 	want int
-	// read is the round that awaits Release.
-	read *round
+	// read is the round that awaits Release, and ahead the one after it, if
+	// that has been scanned.
+	read, ahead *round
 }
 
 func (n names) lastWaiting() string {

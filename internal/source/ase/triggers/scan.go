@@ -19,6 +19,13 @@ type round struct {
 	// widest is set when limit cannot be raised.
 	widest bool
 
+	// from and applied are set for a scan ahead, which starts at that id and
+	// passes the rows that await their purge.
+	from    int64
+	applied idSet
+	// whole is set once a count has agreed with the entries.
+	whole bool
+
 	batch   change.Batch
 	entries []entry
 	// bound is the last id of the scan before, once one has had to be repeated.
@@ -32,9 +39,10 @@ type round struct {
 	// fetched is how many of current have been asked for and answered.
 	fetched int
 
-	// more is set when the queue should be read again at once.
-	more bool
-	next position
+	// next is the position after the round, and resume the first id that it
+	// left in the queue.
+	next   position
+	resume int64
 }
 
 // entry is one row of the change table.
@@ -76,7 +84,7 @@ const maxScans = 100
 // after 11 was seen, finds 10. When it finds nothing new, any id still missing
 // is of a transaction that no row read depends on.
 func (c *Capture) scan(ctx context.Context, rounds []*round) {
-	rounds = slices.Clone(rounds)
+	rounds = slices.DeleteFunc(slices.Clone(rounds), func(r *round) bool { return r.whole })
 	for attempt := 1; len(rounds) > 0; attempt++ {
 		c.runFor(ctx, rounds, (*round).scanTask)
 		rounds = slices.DeleteFunc(rounds, func(r *round) bool { return r.err != nil || len(r.entries) == 0 })
@@ -86,7 +94,9 @@ func (c *Capture) scan(ctx context.Context, rounds []*round) {
 			return number(fmt.Sprintf("select count(*) from %s where %s and syphon_id <= %d", r.queue.names.changesSQL(), waiting, r.lastID()), counts[r])
 		})
 		rounds = slices.DeleteFunc(rounds, func(r *round) bool {
-			if r.err != nil || *counts[r] == int64(len(r.entries)) {
+			r.whole = r.err == nil && *counts[r] == int64(len(r.entries))+r.applied.countThrough(r.lastID())
+			// A scan ahead is not repeated: the row that it lacks may lie behind it.
+			if r.err != nil || r.whole || r.applied != nil {
 				return true
 			}
 			if r.bound = r.lastID(); attempt == maxScans {
@@ -113,6 +123,9 @@ func (r *round) scanTask() *ase.Task {
 	if r.bound > 0 {
 		bound = fmt.Sprintf(" and c.syphon_id <= %d", r.bound)
 	}
+	if r.from > 0 {
+		bound = fmt.Sprintf(" and c.syphon_id >= %d", r.from)
+	}
 	return &ase.Task{
 		SQL: fmt.Sprintf("select top %d %s from %s c where c.%s%s order by c.syphon_delivered, c.syphon_id",
 			r.limit, r.how.scanList, r.queue.names.changesSQL(), waiting, bound),
@@ -128,9 +141,13 @@ func (r *round) readEntries(q *ase.Query) error {
 	if err != nil {
 		return err
 	}
-	for q.Next() {
+	rows := 0
+	for ; q.Next(); rows++ {
 		values := q.Values()
 		e := entry{id: q.Int(0), current: -1, passes: !r.how.judged || q.Int(len(values)-1) == 1}
+		if r.applied.has(e.id) {
+			continue
+		}
 		if len(values[1]) == 1 {
 			e.op = values[1][0]
 		}
@@ -145,6 +162,6 @@ func (r *round) readEntries(q *ase.Query) error {
 		e.err = decoder.Decode(values, row)
 		r.entries = append(r.entries, e)
 	}
-	r.full = r.full || len(r.entries) == r.limit
+	r.full = r.full || rows == r.limit
 	return nil
 }

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// drainJob times the delivery of a backlog: half updates, a quarter inserts and
+// a quarter deletes, mixed, and each to a different key, so that none of them
+// cancel out. The table keeps its size, and its ids move up with each run.
+func drainJob(r *rig, t table) {
+	const group = 1000
+	groups := r.size(1000)
+	changes := groups * group
+	r.numbers(changes + r.runs*changes/4)
+	r.create(t, changes)
+	r.pipeline(r.addr, t.name)
+	r.catchUp()
+	var syphon, setBased, oneByOne series
+	for run := range r.runs {
+		first := run * changes / 4
+		for g := range groups {
+			deleted, updated := first+g*group/4, first+changes/2+g*group/2
+			r.ase("update %[1]s set status = 'run %[2]d', amount = amount + 1 where id > %[3]d and id <= %[4]d\n%[5]s\ndelete %[1]s where id > %[6]d and id <= %[7]d",
+				t.name, run, updated, updated+group/2, t.insert(changes+deleted, changes+deleted+group/4), deleted, deleted+group/4)
+		}
+		r.sql("vacuum analyze %s", t.name)
+		syphon.add(r.timed(r.catchUp))
+		r.expect(changes, "select count(*) from %s where id > %d", t.name, first+changes/4)
+		r.expect(changes, "select count(*) from %s", t.name)
+		r.expect(changes/2, "select count(*) from %s where status = 'run %d'", t.name, run)
+
+		r.sql("vacuum analyze %s", t.name)
+		setBased.add(r.setBasedUpsert(t, changes, first+changes*3/4))
+		oneByOne.add(float64(changes) / r.upsertsPerSecond(t))
+		r.sql("drop table twin, staging")
+	}
+	title := fmt.Sprintf("Draining %s changes to %s", short(changes), t.name)
+	r.compare(title, "Syphon", syphon)
+	r.compare(title, "PostgreSQL's set-based upsert", setBased)
+	r.figure(title, series{float64(changes) / 1000}.over(syphon), "thousand/s")
+	r.goal(title+": speed against the set-based upsert", setBased.over(syphon), "×", atLeast(0.6))
+	r.goal(title+": speed against one upsert per transaction", oneByOne.over(syphon), "×", atLeast(20))
+}
+
+func (t table) onConflict() string {
+	assignments := table{columns: t.columns[1:]}.list(func(c column) string { return c.name + " = excluded." + c.name })
+	return " on conflict (id) do update set " + assignments
+}
+
+// setBasedUpsert times one statement that writes a staging table, already
+// filled, into a twin of the table that has half of its keys.
+func (r *rig) setBasedUpsert(t table, rows, middle int) float64 {
+	r.sql(`create unlogged table staging as select * from %[1]s order by id;
+		create table twin (like %[1]s);
+		insert into twin select * from staging where id <= %[2]d;
+		alter table twin add primary key (id)`, t.name, middle)
+	r.sql("vacuum analyze twin, staging")
+	seconds := r.timed(func() { r.sql("insert into twin select * from staging%s", t.onConflict()) })
+	r.expect(rows, "select count(*) from twin")
+	return seconds
+}
+
+var pgbenchRate = regexp.MustCompile(`tps = ([\d.]+)`)
+
+// upsertsPerSecond is the rate of one client that commits each prepared upsert.
+func (r *rig) upsertsPerSecond(t table) float64 {
+	values := strings.Split(r.sql("select concat_ws('|', %s) from twin limit 1", t.list(func(c column) string { return "quote_nullable(" + c.name + ")" })), "|")
+	// pgbench would take the minutes and seconds of a time for its variables.
+	constants := strings.ReplaceAll(strings.Join(values[1:], ", "), ":", "")
+	script := fmt.Sprintf("\\set id random(%s)\ninsert into twin values (:id, %s)%s;\n", r.sql("select min(id) || ', ' || max(id) from twin"), constants, t.onConflict())
+	must(os.WriteFile(filepath.Join(r.dir, "upsert.sql"), []byte(script), 0o600))
+	out := r.command(r.server.Program("pgbench"), "-n", "-M", "prepared", "-t", strconv.Itoa(r.size(5000)), "-f", "upsert.sql", r.pgURL)
+	m := pgbenchRate.FindStringSubmatch(out)
+	if m == nil {
+		must(fmt.Errorf("pgbench gave no rate:\n%s", out))
+	}
+	return got(strconv.ParseFloat(m[1], 64))
+}
+
+// overheadJob counts what the triggers add to each kind of write.
+func overheadJob(r *rig) {
+	const rows = 1000
+	r.numbers(rows)
+	conn := r.connectASE()
+	cell := func(sql string) string {
+		results := got(conn.Query(r.ctx, sql))
+		var text string
+		if results.NextResult() && results.Next() {
+			text = got(results.Columns()[0].Text(results.Values()[0], conn.Charset()))
+		}
+		must(results.Drain())
+		return text
+	}
+	perRow := func(sql string) float64 { return got(strconv.ParseFloat(cell(sql), 64)) / rows }
+	for _, t := range []table{orders, wide} {
+		r.create(t, 0)
+		r.pipeline(r.addr, t.name)
+		r.catchUp()
+		changes := cell("select name from sysobjects where type = 'U' and name like 'syphon%" + t.name + "%chg'")
+		bytes := strings.ReplaceAll(t.list(func(c column) string { return "isnull(datalength(" + c.name + ")|0)" }), ", ", " + ")
+		bytes = strings.ReplaceAll(bytes, "|", ", ")
+		own := 0.0
+		for _, write := range [][2]string{{"insert", t.insert(0, rows)}, {"update", "update " + t.name + " set status = 'old'"}, {"delete", "delete " + t.name}} {
+			r.ase("%s", write[1])
+			if own == 0 {
+				own = perRow("select sum(" + bytes + ") from " + t.name)
+			}
+			r.overhead = append(r.overhead, fmt.Sprintf("| %s, %.0f bytes a row | %s | %.0f | %.0f |", t.name, own, write[0], perRow("select count(*) from "+changes),
+				perRow("select sum(datalength(syphon_id) + datalength(syphon_at) + datalength(syphon_op) + "+bytes+") from "+changes)))
+			r.catchUp()
+		}
+	}
+}
