@@ -88,16 +88,18 @@ func layoutOf(columns []*column) *datum.Layout {
 
 // object is a row of sysobjects.
 type object struct {
-	id          int
-	name, kind  string
-	db          *database
-	owner       *user
-	created     datum.Value
-	schemaCount int
-	grants      grants
-	text        string
-	parent      *object             // the table of a trigger, constraint, default or computed column
-	described   map[string][]string // its rows in the system tables
+	id           int
+	name, kind   string
+	db           *database
+	owner        *user
+	created      datum.Value
+	schemaCount  int
+	grants       grants
+	text         string
+	hidden       bool                // its text
+	uses, usedBy []*object           // as sysdepends lists them
+	parent       *object             // the table of a trigger, constraint, default or computed column
+	described    map[string][]string // its rows in the system tables
 
 	module   *tsql.CreateModule // of a view, trigger or procedure
 	disabled bool
@@ -210,12 +212,23 @@ func (srv *Server) changed(o *object) {
 	}
 }
 
+// dependOn notes what the text of a view, trigger or procedure names, but only while that module is being created.
+func (o *object) dependOn(used *object) {
+	if o != nil && o.id == 0 && used != nil && used.db == o.db && !used.isTemporary() && !slices.Contains(o.uses, used) {
+		o.uses = append(o.uses, used)
+	}
+}
+
 func (s *session) register(o *object) {
 	srv := s.srv
 	srv.lastObjectID += 16
 	o.id, o.created = srv.lastObjectID, now()
 	if o.parent != nil {
 		o.parent.children = append(o.parent.children, o)
+		o.parent.schemaCount += btoi(o.kind == kindTrigger)
+	}
+	for _, used := range o.uses {
+		used.usedBy = append(used.usedBy, o)
 	}
 	if o.isTemporary() {
 		s.temporary = append(s.temporary, o)
@@ -235,6 +248,14 @@ func (s *session) unregister(o *object) {
 	}
 	if o.parent != nil {
 		o.parent.children = remove(o.parent.children, o)
+		o.parent.schemaCount += btoi(o.kind == kindTrigger)
+	}
+	for _, used := range o.uses {
+		used.usedBy = remove(used.usedBy, o)
+	}
+	for _, module := range o.usedBy {
+		module.uses = remove(module.uses, o)
+		s.srv.changed(module)
 	}
 	if o.target != nil {
 		o.target.referencedBy = remove(o.target.referencedBy, o)
@@ -319,6 +340,7 @@ func (s *session) relation(name tsql.Name, within *object) *object {
 	if o == nil || o.columns == nil {
 		panic(errorf(208, "%s not found. Specify owner.objectname or use sp_help to check whether the object exists (sp_help may produce lots of output).", name))
 	}
+	within.dependOn(o)
 	return o
 }
 

@@ -71,3 +71,64 @@ func TestLoginsAndRights(t *testing.T) {
 	app.play("select * from items => !10330")
 	app.says("insert items values (2, 'b')", "capture.dbo_items_CDC not found. Specify owner.objectname")
 }
+
+func TestDependenciesAndHiddenText(t *testing.T) {
+	c := start(t, Options{}, "create table a (i int) create table b (i int) create table c (i int)").connect()
+	c.play(`
+		create view v as select a.i from a, b
+		create trigger g on a for insert as if 1 = 0 insert b select i from inserted delete b where i in (select i from c)
+		create proc p as create table #t (i int) update c set i = 1 select * from v
+		create proc q as exec p
+		select object_name(id), object_name(depid) from sysdepends order by 1, 2 => g|a;g|b;g|c;p|c;p|v;q|p;v|a;v|b
+		drop table c drop view v
+		create table c (i int)
+		select object_name(id), object_name(depid) from sysdepends order by 1, 2 => g|a;g|b;q|p
+		select text, status from syscomments where id = object_id('q') => create proc q as exec p|0
+		sp_hidetext q
+		select text, status from syscomments where id = object_id('q') => NULL|1
+		sp_helptext q => !18406
+		sp_hidetext nothing => !17461`)
+}
+
+func TestSchemaCountRises(t *testing.T) {
+	c := start(t, Options{}, "create table a (i int)").connect()
+	const count = "select schemacnt from sysobjects where id = object_id('a')"
+	for _, sql := range []string{
+		"alter table a add j int null", "alter table a modify j bigint", "alter table a drop j",
+		"create trigger g on a for insert as return", "create or replace trigger g on a for delete as return",
+		"alter table a disable trigger g", "alter table a enable trigger", "drop trigger g", "create index x on a (i)", "drop index a.x",
+	} {
+		before := c.ask(count)
+		c.play(sql)
+		c.want(count+" and schemacnt <= "+before, "")
+	}
+	c.want("insert a values (1) truncate table a "+count, c.ask(count))
+}
+
+func TestCatalogByID(t *testing.T) {
+	f := start(t, Options{}, "create table a (i int check (i > 0), j int) create table b (k int)\ngo\ncreate view v as select k from b")
+	f.connect().play(`
+		select name from sysobjects where id in (object_id('b'), null, 77777, object_id('a'), object_id('b')) => a;b
+		select name from sysobjects where id = 1.0 or id = 2.5 => sysobjects
+		select o.name, c.name from syscolumns c, sysobjects o where c.id = o.id and o.id in (object_id('a'), object_id('b')) => a|i;a|j;b|k
+		select o.name, k.status from sysobjects o left join sysconstraints k on k.tableid = o.id where o.id in (object_id('a'), object_id('b')) => a|128;b|NULL
+		select object_name(d.depid), m.colid from sysdepends d, syscomments m where d.id = object_id('v') and m.id = d.id => b|1`)
+	f.enter()
+	defer f.leave()
+	for _, o := range f.database("demo").objects {
+		if o.system != nil && o.system.set != nil {
+			t.Errorf("all of %s was read", o.name)
+		}
+	}
+}
+
+func TestQuit(t *testing.T) {
+	f := start(t, Options{}, "create table a (i int)")
+	c := f.connect()
+	c.play("if 1 = 0 select syb_quit()")
+	c.says("insert a values (1) begin tran insert a values (2) print 'farewell' select syb_quit() commit", "farewell")
+	if _, _, err := c.rows(t.Context(), "select 1"); err == nil {
+		t.Error("the connection is still open")
+	}
+	f.connect().play("select i from a holdlock => 1")
+}

@@ -41,7 +41,7 @@ func (srv *Server) converse(nc net.Conn) {
 		return
 	}
 	defer r.s.close()
-	for err = conn.Welcome(r.welcome, r.client.Charset); err == nil; {
+	for err = conn.Welcome(r.welcome, r.client.Charset); err == nil && !r.s.quit; {
 		err = r.serve()
 	}
 }

@@ -45,6 +45,7 @@ type access struct {
 	index           *index
 	equal           []*term
 	list, low, high *term
+	ids             *term // on the key of a system table
 	ordered         bool
 	backward        bool
 	rows, setup     float64
@@ -96,6 +97,7 @@ func (c *compiler) source(from *tsql.Source) *source {
 			if s.srv.sameName(name.Object, word) {
 				src.columns, src.layout, src.transition = c.within.parent.columns, c.within.parent.layout, true
 				src.load = func() *rowset { return set }
+				c.within.dependOn(c.within.parent)
 				return src
 			}
 		}
@@ -346,7 +348,17 @@ func (j *join) choose(src *source, known uint64) *access {
 			hashed.equal, varies = append(hashed.equal, t), varies || t.varies
 		}
 	}
-	if len(best.equal) == 0 && best.list == nil && best.low == nil && varies || src.object != nil && src.object.kind == kindSystem && hashed.equal != nil {
+	system := src.object != nil && src.object.kind == kindSystem
+	if system {
+		key := j.s.srv.columnIndex(src.columns, src.object.system.key)
+		if t := j.term(src, key, known, "="); t != nil {
+			return &access{source: src, ids: t, rows: 2}
+		}
+		if t := j.term(src, key, known, "in"); t != nil && !varies {
+			return &access{source: src, ids: t, rows: min(float64(len(t.values)+1), assumedRows/20)}
+		}
+	}
+	if len(best.equal) == 0 && best.list == nil && best.low == nil && varies || system && hashed.equal != nil {
 		return &hashed
 	}
 	return best
@@ -430,6 +442,8 @@ func (j *join) arrange() []*access {
 
 func (j *join) scanner(a *access) scanner {
 	switch src := a.source; {
+	case a.ids != nil:
+		return src.objectScanner(a.ids)
 	case a.index != nil:
 		return src.indexScanner(a)
 	case a.equal != nil && src.load != nil:

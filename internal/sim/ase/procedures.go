@@ -31,6 +31,7 @@ var systemProcedures = map[string]systemProcedure{
 	"sp_addtype":      {"@typename @phystype @nulltype", 2, (*session).addType},
 	"sp_rename":       {"@objname @newname @objtype", 2, (*session).rename},
 	"sp_helptext":     {"@objname", 1, (*session).helpText},
+	"sp_hidetext":     {"@objname", 1, (*session).hideText},
 	"sp_helptrigger":  {"@tablename", 1, (*session).helpTrigger},
 	"sp_configure":    {"@configname @configvalue", 1, (*session).configure},
 	"sp_dboption":     {"@dbname @optname @optvalue", 3, (*session).setDatabaseOption},
@@ -262,7 +263,17 @@ func (s *session) rename(args []string) {
 	s.print("Object name has been changed.")
 }
 
+func (s *session) hideText(args []string) {
+	o := s.mustObject(args[0])
+	s.mustOwn(o, "sp_hidetext")
+	o.hidden = true
+	s.srv.changed(o)
+}
+
 func (s *session) helpText(args []string) {
+	if o := s.mustObject(args[0]); o.hidden {
+		panic(errorf(18406, "Source text for compiled object %s (id = %d) is hidden.", o.name, o.id))
+	}
 	var pieces [][]string
 	describeText(s.mustObject(args[0]), func(row ...datum.Value) { pieces = append(pieces, []string{row[5].S}) })
 	if pieces == nil {

@@ -179,6 +179,36 @@ func (src *source) scanList(a *access, prefix []byte, visit func() bool) bool {
 	return true
 }
 
+// objectScanner reads a system table's rows for the objects whose ids a term gives, and for no others.
+func (src *source) objectScanner(t *term) scanner {
+	describe := src.s.describer(src.object)
+	var ids []int
+	return func(visit func() bool) bool {
+		ids = ids[:0]
+		for i := range t.values {
+			if v := t.values[i].eval(); !v.Null {
+				if v, fit := t.probes[i](v); fit == datum.Exact {
+					ids = append(ids, int(v.N))
+				}
+			}
+		}
+		slices.Sort(ids)
+		for _, id := range slices.Compact(ids) {
+			o := src.object.db.byID[id]
+			if o == nil {
+				continue
+			}
+			for _, src.row = range describe(o) {
+				if !visit() {
+					return false
+				}
+				src.s.spend(1)
+			}
+		}
+		return true
+	}
+}
+
 // copyTable reads a whole table, to hash it for want of an index.
 func (src *source) copyTable() *rowset {
 	set := &rowset{}

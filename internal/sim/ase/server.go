@@ -225,6 +225,8 @@ func (srv *Server) Run(ctx context.Context, text string) error {
 			return ctx.Err()
 		case s.killed.Load():
 			return errors.New("the session was killed")
+		case s.quit:
+			return errors.New("the script called syb_quit()")
 		}
 	}
 	return nil

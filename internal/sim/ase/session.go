@@ -70,6 +70,7 @@ type session struct {
 	frames              map[*tsql.CreateModule][]*frame // compiled and idle
 	cache               batchCache
 	running             bool
+	quit                bool // the connection ends with this batch
 	transaction
 
 	credit    int

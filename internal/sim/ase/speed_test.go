@@ -96,3 +96,21 @@ func BenchmarkLargeCatalog(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkCatalogByID(b *testing.B) {
+	var script strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&script, "create table t%d (id int)\ngo\ncreate trigger g%[1]d on t%[1]d for insert as delete t0\ngo\n", i)
+	}
+	c := start(b, Options{}, script.String()).connect()
+	ids := strings.ReplaceAll(c.ask("select id from sysobjects where name in ('t7', 'g7')"), ";", ", ")
+	batch := "grant select on t1 to public select 1 from sysconstraints where tableid in (" + ids + ")"
+	for _, name := range []string{"sysobjects", "syscolumns", "syscomments", "sysdepends"} {
+		batch += " select id from " + name + " where id in (" + ids + ")"
+	}
+	for b.Loop() {
+		if n := c.count(batch); n != 5 {
+			b.Fatalf("read %d rows", n)
+		}
+	}
+}

@@ -311,6 +311,9 @@ func (c *compiler) exec(call *tsql.Exec) func() flow {
 	for i, a := range call.Args {
 		args[i] = c.expr(a.X)
 	}
+	if c.within != nil {
+		c.within.dependOn(s.lookup(call.Proc, c.within))
+	}
 	result := &variable{typ: datum.Of(datum.Int)}
 	if call.Status != "" {
 		result = c.variable(call.Status)

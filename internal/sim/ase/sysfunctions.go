@@ -129,6 +129,10 @@ func init() {
 		"proc_role": fixed(1, byName, intType, func(s *session, v []datum.Value) datum.Value { return datum.Bool(s.login.has(v[0].S)) }),
 		"show_role": fixed(0, nil, nameType, func(s *session, _ []datum.Value) datum.Value { return str(strings.Join(s.login.roles, " ")) }),
 		"host_name": fixed(0, nil, varchar(30), func(s *session, _ []datum.Value) datum.Value { return str(s.host) }),
+		"syb_quit": fixed(0, nil, intType, func(s *session, _ []datum.Value) datum.Value {
+			s.quit = true
+			panic(errAborted)
+		}),
 		"lct_admin": fixed(2, types(nameType, intType), intType, func(s *session, v []datum.Value) datum.Value {
 			switch full := s.srv.logFull.Load(); v[0].S {
 			case "logsegment_freepages":

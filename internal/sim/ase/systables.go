@@ -16,6 +16,7 @@ type put func(values ...datum.Value)
 type systemTable struct {
 	id            int
 	name, columns string
+	key           string                      // the column that has the id of the object given to ofObject, if rows can be found by it
 	master        bool                        // only the master database has it
 	ofObject      func(o *object, add put)    // for each object; kept until that object changes
 	ofDatabase    func(db *database, add put) // kept until any definition changes
@@ -30,20 +31,20 @@ type systemRows struct {
 }
 
 var systemTables = []*systemTable{
-	{id: 1, name: "sysobjects", ofObject: describeObject, columns: `name longsysname not null, id int, uid int, type char(2),
+	{id: 1, name: "sysobjects", key: "id", ofObject: describeObject, columns: `name longsysname not null, id int, uid int, type char(2),
 		userstat smallint, sysstat smallint, indexdel smallint, schemacnt smallint, sysstat2 int, crdate datetime,
 		expdate datetime, deltrig int, instrig int, updtrig int, seltrig int, ckfirst int, cache smallint, audflags int null,
 		objspare smallint, versionts binary(12) null, loginame varchar(30) null, sysstat3 unsigned int null`},
-	{id: 2, name: "sysindexes", ofObject: describeIndexes, columns: `name longsysname, id int, indid smallint, status2 smallint,
+	{id: 2, name: "sysindexes", key: "id", ofObject: describeIndexes, columns: `name longsysname, id int, indid smallint, status2 smallint,
 		status smallint, keycnt smallint, identitygap int null, status3 smallint null, segment smallint, crdate datetime null`},
-	{id: 3, name: "syscolumns", ofObject: describeColumns, columns: `id int, number smallint, colid smallint, status tinyint,
+	{id: 3, name: "syscolumns", key: "id", ofObject: describeColumns, columns: `id int, number smallint, colid smallint, status tinyint,
 		type tinyint, length int, offset smallint, usertype smallint, cdefault int, domain int, name longsysname not null,
 		printfmt varchar(255) null, prec tinyint null, scale tinyint null, status2 int null, status3 smallint null,
 		computedcol int null, encrtype int null, encrlen int null, inrowlen smallint null, lobcomp_lvl tinyint null`},
 	{id: 4, name: "systypes", ofDatabase: describeTypes, columns: `uid int, usertype smallint, variable bit, allownulls bit,
 		type tinyint, length int, tdefault int, domain int, name longsysname not null, printfmt varchar(255) null,
 		prec tinyint null, scale tinyint null, ident tinyint null`},
-	{id: 6, name: "syscomments", ofObject: describeText, columns: `id int, number smallint, colid smallint, texttype smallint,
+	{id: 6, name: "syscomments", key: "id", ofObject: describeText, columns: `id int, number smallint, colid smallint, texttype smallint,
 		language smallint, text varchar(255) null, colid2 smallint null, status smallint null, partitionid int null,
 		version smallint null`},
 	{id: 9, name: "sysprotects", ofObject: func(o *object, add put) { describeGrants(o.id, o.owner, o.grants, add) },
@@ -51,10 +52,11 @@ var systemTables = []*systemTable{
 		columns:    `id int, uid int, action smallint, protecttype tinyint, columns varbinary(133) null, grantor int`},
 	{id: 10, name: "sysusers", ofDatabase: describeUsers, columns: `suid int, uid int, gid int, name sysname not null, environ varchar(255) null`},
 	{id: 11, name: "sysalternates", ofDatabase: describeAliases, columns: `suid int, altsuid int`},
-	{id: 16, name: "sysreferences", ofObject: describeReference, columns: `indexid smallint, constrid int, tableid int,
+	{id: 12, name: "sysdepends", key: "id", ofObject: describeDependencies, columns: `id int, number smallint, depid int, depnumber smallint, status smallint`},
+	{id: 16, name: "sysreferences", key: "constrid", ofObject: describeReference, columns: `indexid smallint, constrid int, tableid int,
 		reftabid int, keycnt smallint, status smallint, frgndbid smallint null, pmrydbid smallint null,
 		frgndbname varchar(30) null, pmrydbname varchar(30) null` + referenceKeys()},
-	{id: 17, name: "sysconstraints", ofObject: describeConstraints, columns: `colid smallint, constrid int, tableid int, error int, status int, spare2 int`},
+	{id: 17, name: "sysconstraints", key: "tableid", ofObject: describeConstraints, columns: `colid smallint, constrid int, tableid int, error int, status int, spare2 int`},
 	{id: 30, name: "sysdatabases", master: true, ofServer: describeDatabases, columns: `name sysname not null, dbid smallint,
 		suid int, status smallint, crdate datetime, status2 smallint null, status3 int null, status4 int null`},
 	{id: 33, name: "syslogins", master: true, ofServer: describeLogins, columns: `suid int, status smallint, dbname sysname,
@@ -86,14 +88,11 @@ func (srv *Server) addSystemTables(db *database) {
 	}
 }
 
-func (s *session) systemRows(t *object) *rowset {
-	sys := t.system
-	if sys.version == s.srv.version {
-		return sys.set
-	}
-	set, row := &rowset{}, make([]datum.Value, len(t.columns))
+// collector returns a put that appends to rows.
+func (s *session) collector(t *object, rows *[]string) put {
+	row := make([]datum.Value, len(t.columns))
 	var enc encoder
-	add := func(values ...datum.Value) {
+	return func(values ...datum.Value) {
 		for i, col := range t.columns {
 			if row[i] = (datum.Value{Null: col.nullable}); i < len(values) {
 				row[i] = values[i]
@@ -102,25 +101,45 @@ func (s *session) systemRows(t *object) *rowset {
 				row[i] = s.env.Converter(varchar(255), col.typ, datum.Explicit)(row[i])
 			}
 		}
-		set.rows = append(set.rows, enc.row(t.layout, row))
+		*rows = append(*rows, enc.row(t.layout, row))
 	}
+}
+
+// describer returns a function that gives the rows which the system table t has for one object.
+func (s *session) describer(t *object) func(o *object) []string {
+	var rows []string
+	add := s.collector(t, &rows)
+	return func(o *object) []string {
+		if kept, ok := o.described[t.name]; ok {
+			return kept
+		}
+		rows = nil
+		if t.system.ofObject(o, add); o.described == nil {
+			o.described = map[string][]string{}
+		}
+		o.described[t.name] = rows
+		return rows
+	}
+}
+
+func (s *session) systemRows(t *object) *rowset {
+	sys := t.system
+	if sys.version == s.srv.version {
+		return sys.set
+	}
+	set := &rowset{}
 	if sys.ofServer != nil {
-		sys.ofServer(s, add)
+		sys.ofServer(s, s.collector(t, &set.rows))
 		return set
 	}
 	if sys.ofDatabase != nil {
-		sys.ofDatabase(t.db, add)
+		sys.ofDatabase(t.db, s.collector(t, &set.rows))
 	}
-	for i := 0; sys.ofObject != nil && i < len(t.db.objects); i++ {
-		o, start := t.db.objects[i], len(set.rows)
-		if rows, ok := o.described[sys.name]; ok {
-			set.rows = append(set.rows, rows...)
-			continue
+	if sys.ofObject != nil {
+		describe := s.describer(t)
+		for _, o := range t.db.objects {
+			set.rows = append(set.rows, describe(o)...)
 		}
-		if sys.ofObject(o, add); o.described == nil {
-			o.described = map[string][]string{}
-		}
-		o.described[sys.name] = slices.Clone(set.rows[start:])
 	}
 	sys.set, sys.version = set, s.srv.version
 	return set
@@ -272,8 +291,17 @@ func describeTypes(db *database, add put) {
 
 func describeText(o *object, add put) {
 	for i := 0; i*255 < len(o.text); i++ {
-		piece := o.text[i*255 : min(len(o.text), (i+1)*255)]
-		add(num(o.id), num(btoi(o.kind == kindProcedure)), num(i+1), zero, zero, str(piece), zero, zero)
+		piece := str(o.text[i*255 : min(len(o.text), (i+1)*255)])
+		if o.hidden {
+			piece = datum.Null
+		}
+		add(num(o.id), num(btoi(o.kind == kindProcedure)), num(i+1), zero, zero, piece, zero, datum.Bool(o.hidden))
+	}
+}
+
+func describeDependencies(o *object, add put) {
+	for _, used := range o.uses {
+		add(num(o.id), num(btoi(o.kind == kindProcedure)), num(used.id), num(btoi(used.kind == kindProcedure)))
 	}
 }
 
