@@ -68,11 +68,12 @@ type database struct {
 }
 
 type column struct {
-	name      string
-	typ       datum.Type
-	nullable  bool
-	identity  bool
-	encrypted bool
+	name        string
+	typ         datum.Type
+	nullable    bool
+	identity    bool
+	encrypted   bool
+	inRowLength int // only recorded
 	// fallback is the default, and computed the expression of a computed column.
 	fallback, computed *object
 	materialized       bool
@@ -101,9 +102,10 @@ type object struct {
 	parent       *object             // the table of a trigger, constraint, default or computed column
 	described    map[string][]string // its rows in the system tables
 
-	module   *tsql.CreateModule // of a view, trigger or procedure
-	disabled bool
-	formula  tsql.Expr // of a check, default or computed column
+	module     *tsql.CreateModule // of a view, trigger or procedure
+	disabled   bool
+	formula    tsql.Expr // of a check, default or computed column
+	declaredOn *column   // of a check or reference that is part of a column's definition
 	// A reference from the parent's columns to the target's.
 	target   *object
 	from, to []*column
@@ -338,6 +340,7 @@ func (s *session) relation(name tsql.Name, within *object) *object {
 	}
 	o := s.lookup(name, within)
 	if o == nil || o.columns == nil {
+		refuseMissing(missingTables, name.Object)
 		panic(errorf(208, "%s not found. Specify owner.objectname or use sp_help to check whether the object exists (sp_help may produce lots of output).", name))
 	}
 	within.dependOn(o)

@@ -31,6 +31,26 @@ func TestCatalog(t *testing.T) {
 	}
 }
 
+func TestConstraintCatalog(t *testing.T) {
+	f := start(t, Options{}, `
+		create table p (a int, b int, id int identity, constraint pk primary key (b desc, a))
+		create table k (x int default 7, y int constraint positive check (y > 0), z as x + y,
+			constraint fk foreign key (y, x) references p (b, a), constraint ordered check (x < y))
+		go
+		create trigger g on p for insert as select 'fired'
+		go
+		create login app with password secret12 default database demo exec sp_adduser app`)
+	f.connect().play(`
+		select object_name(constrid), object_name(tableid), object_name(reftabid), indexid, keycnt, fokey1, fokey2, fokey16, refkey1, refkey2, refkey16 from sysreferences => fk|k|p|1|2|2|1|0|2|1|0
+		select c.name, m.text from syscolumns c, syscomments m where m.id = c.cdefault => x|DEFAULT  7
+		select k.colid, k.status, m.text from sysconstraints k left join syscomments m on m.id = k.constrid order by 1, 2 => 0|64|NULL;0|128|CHECK (x < y);2|128|CHECK (y > 0);3|256|AS x + y
+		select index_colorder('p', 1, 1), index_colorder('p', 1, 2), index_colorder('p', 1, 3) => DESC|ASC|NULL
+		insert p values (1, 1) => fired
+		set triggers off insert p values (2, 2) set triggers on
+		truncate table p select row_count(db_id(), object_id('p')), next_identity('p'), next_identity('k') => 0|3|NULL`)
+	f.connectAs("app", "secret12", "").play("set triggers off => !10353")
+}
+
 func TestLoginsAndRights(t *testing.T) {
 	f := start(t, Options{}, "create table dbo.items (id int, name varchar(30))")
 	sa := f.connect()

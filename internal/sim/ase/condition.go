@@ -50,6 +50,10 @@ func (c *compiler) condition(x tsql.Expr) predicate {
 			return c.inQuery(c.expr(x.X), x.Query)
 		}
 		return c.inList(c.expr(x.X), x.List, c.exprs(x.List))
+	case *tsql.Quantified:
+		left := c.expr(x.X)
+		q, _ := c.subquery(x.Query, true)
+		return c.quantified(x.Op, x.All, left, q)
 	case *tsql.Exists:
 		return c.exists(x.Query)
 	case *tsql.Updated:
@@ -194,14 +198,22 @@ func (c *compiler) inQuery(x expr, sel *tsql.Select) predicate {
 			})
 		})
 	}
+	return c.quantified("=", false, x, q)
+}
+
+// quantified compares x with each row of a query, and joins the results by and (for all) or by or.
+func (c *compiler) quantified(op string, all bool, x expr, q *query) predicate {
 	var candidate datum.Value
-	equal := c.compare("=", x, expr{typ: q.columns[0].typ, eval: func() datum.Value { return candidate }}, false)
+	test := c.compare(op, x, expr{typ: q.columns[0].typ, eval: func() datum.Value { return candidate }}, false)
+	decisive := truthOf(!all)
 	return func() truth {
-		result := isFalse
+		result := truthOf(all)
 		q.run(func(row []datum.Value) bool {
 			candidate = row[0]
-			result = max(result, equal())
-			return result != isTrue
+			if t := test(); t == decisive || t == isUnknown {
+				result = t
+			}
+			return result != decisive
 		})
 		return result
 	}

@@ -67,6 +67,7 @@ func (srv *Server) admit(r *reply, hangUp func()) (reasons []*tds.Error, ok bool
 		s.db = srv.database("master")
 	}
 	s.out, s.hangUp, s.host, s.program = r, hangUp, asked.Host, asked.AppName
+	s.clientCharset = asked.Charset
 	if err := s.open(); err != nil {
 		return []*tds.Error{{Number: err.Number, Severity: err.Severity, Message: err.Message}}, false
 	}

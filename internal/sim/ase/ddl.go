@@ -95,6 +95,9 @@ func (s *session) defineColumn(o *object, def tsql.ColumnDef) *column {
 	if k := col.typ.Kind; col.identity && (col.typ.Scale != 0 || k == datum.Bit || !k.IsExact()) {
 		panic(errorf(2764, "Identity field '%s' must be an integer or a numeric with a scale of 0, and not null allowed.", def.Name))
 	}
+	if col.inRowLength = def.InRowLength; def.InRow && !col.typ.Kind.IsLong() {
+		panic(errorf(2716, "Can't specify a length, scale or storage property on type '%s'.", def.Type.Name))
+	}
 	return col
 }
 
@@ -171,7 +174,7 @@ func (s *session) addConstraints(o *object, constraints []tsql.Constraint) {
 		case def.Check != nil:
 			c, _ := s.detached(o)
 			c.condition(def.Check.X)
-			s.addChild(o, kindCheck, def.Name, "check", def.Check)
+			s.addChild(o, kindCheck, def.Name, "check", def.Check).declaredOn = s.constrained(o, def)
 		case def.References.Object == "":
 			ix := &index{name: def.Name, unique: true, constraint: true, primary: def.Primary}
 			ix.clustered = def.Clustered || def.Primary && !def.NonClustered && !clustered
@@ -183,6 +186,11 @@ func (s *session) addConstraints(o *object, constraints []tsql.Constraint) {
 			s.addReference(o, def)
 		}
 	}
+}
+
+// constrained returns the column in whose definition a constraint stands, or nil for a constraint of the table.
+func (s *session) constrained(o *object, def tsql.Constraint) *column {
+	return find(o.columns, func(col *column) bool { return s.srv.sameName(col.name, def.Column) })
 }
 
 func (s *session) addReference(o *object, def tsql.Constraint) {
@@ -204,7 +212,7 @@ func (s *session) addReference(o *object, def tsql.Constraint) {
 		panic(errorf(1712, "There is no unique constraint on the referenced columns in the referenced table specified in the referential constraint declaration on the table '%s'.", o.name))
 	}
 	ref := s.addChild(o, kindReference, def.Name, from[0].name, nil)
-	ref.target, ref.from, ref.to = target, from, to
+	ref.target, ref.from, ref.to, ref.declaredOn = target, from, to, s.constrained(o, def)
 	target.referencedBy = append(target.referencedBy, ref)
 }
 
@@ -341,7 +349,9 @@ func (c *compiler) selectInto(name tsql.Name, q *query) func() flow {
 		s.lock(o.table, lockWrite)
 		w, identity := c.writer(o), slices.IndexFunc(o.columns, func(col *column) bool { return col.identity })
 		return s.finished(s.drain(c.coerce(q, o.columns, datum.Store), func(row []datum.Value) {
-			if copy(w.values, row); identity >= 0 {
+			if copy(w.values, row); identity >= 0 && row[identity].Null && !o.columns[identity].nullable {
+				w.values[identity] = s.nextIdentity(o, o.columns[identity].typ)
+			} else if identity >= 0 {
 				o.lastIdentity = max(o.lastIdentity, row[identity].N)
 			}
 			s.insertRow(o, w.encode())

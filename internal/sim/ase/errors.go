@@ -37,11 +37,8 @@ func leveled(severity, number int, format string, args ...any) *Error {
 	return err
 }
 
-// unsupportedNumber is above all of ASE's own, so that no client mistakes the simulator's limits for ASE's.
-const unsupportedNumber = 19999
-
 func unsupported(what string) *Error {
-	return errorf(unsupportedNumber, "The simulator does not support %s.", what)
+	return errorf(tsql.Unsupported, "The simulator does not support %s.", what)
 }
 
 func invalidColumn(name string) *Error { return errorf(207, "Invalid column name '%s'.", name) }
@@ -54,6 +51,9 @@ func syntaxError(err error) *Error {
 	out := leveled(15, 102, "%s", err)
 	if e, ok := errors.AsType[*tsql.Error](err); ok {
 		out.Number, out.Line = e.Number, e.Line
+	}
+	if out.Number == tsql.Unsupported {
+		out.Severity = 16
 	}
 	return out
 }

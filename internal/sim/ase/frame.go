@@ -239,6 +239,7 @@ func (f *frame) execute(st *step) (next flow) {
 		// What a procedure or executed string did before it failed stays done.
 		if rollbacks == s.rollbacks && writesRows(st.stmt) {
 			s.undoTo(mark)
+			s.tranState = tranStatementAborted
 			s.tranCount = max(tranCount, min(s.tranCount, btoi(s.chained)))
 		}
 		if next = flowAbort; err != errAborted {

@@ -7,6 +7,7 @@ import (
 	"math/big"
 	mathrand "math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -40,6 +41,7 @@ func (c *compiler) call(call *tsql.Call) expr {
 			return f.compile(c, c.exprs(call.Args))
 		}
 	}
+	refuseMissing(missingFunctions, call.Name)
 	panic(errorf(14216, "Function '%s' not found. If this is a SQLJ function or SQL function, use sp_help to check whether the object exists (sp_help may produce a large amount of output).", call.Name))
 }
 
@@ -175,6 +177,7 @@ func init() {
 		"current_bigdatetime": clock(datum.BigDateTime, time.Local), "current_bigtime": clock(datum.BigTime, time.Local),
 		"dateadd": {3, 3, (*compiler).dateAdd}, "datediff": {3, 3, (*compiler).dateDiff},
 		"datepart": {2, 2, func(c *compiler, args []expr) expr { return c.datePart(partOf(args[0]), args[1]) }},
+		"datename": {2, 2, (*compiler).dateName},
 		"year":     {1, 1, func(c *compiler, args []expr) expr { return c.datePart(dateParts["year"], args[0]) }},
 		"month":    {1, 1, func(c *compiler, args []expr) expr { return c.datePart(dateParts["month"], args[0]) }},
 		"day":      {1, 1, func(c *compiler, args []expr) expr { return c.datePart(dateParts["day"], args[0]) }},
@@ -247,6 +250,7 @@ func partOf(e expr) datePart {
 			return part
 		}
 	}
+	refuseMissing(missingDateParts, name)
 	panic(leveled(15, 155, "'%s' is not a recognized date part.", name))
 }
 
@@ -259,6 +263,20 @@ func temporalType(e expr) datum.Type {
 
 func (c *compiler) datePart(part datePart, e expr) expr {
 	return apply(c.convert(e, temporalType(e), datum.Implicit), intType, func(v datum.Value) datum.Value { return num(part.read(v.Time())) })
+}
+
+// dateName spells out months and weekdays, and gives the other parts as digits.
+func (c *compiler) dateName(args []expr) expr {
+	part := partOf(args[0])
+	return apply(c.convert(args[1], temporalType(args[1]), datum.Implicit), varchar(30), func(v datum.Value) datum.Value {
+		switch part.short {
+		case "mm":
+			return str(v.Time().Month().String())
+		case "dw":
+			return str(v.Time().Weekday().String())
+		}
+		return str(strconv.Itoa(part.read(v.Time())))
+	})
 }
 
 func (c *compiler) dateAdd(args []expr) expr {

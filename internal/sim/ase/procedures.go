@@ -30,6 +30,10 @@ var systemProcedures = map[string]systemProcedure{
 	"sp_dropalias":    {"@loginame", 1, (*session).dropAlias},
 	"sp_addtype":      {"@typename @phystype @nulltype", 2, (*session).addType},
 	"sp_rename":       {"@objname @newname @objtype", 2, (*session).rename},
+	"sp_help":         {"@objname", 0, (*session).help},
+	"sp_helpindex":    {"@objname", 1, (*session).helpIndex},
+	"sp_who":          {"@loginame", 0, (*session).who},
+	"sp_spaceused":    {"@objname", 0, (*session).spaceUsed},
 	"sp_helptext":     {"@objname", 1, (*session).helpText},
 	"sp_hidetext":     {"@objname", 1, (*session).hideText},
 	"sp_helptrigger":  {"@tablename", 1, (*session).helpTrigger},
@@ -42,6 +46,7 @@ var systemProcedures = map[string]systemProcedure{
 func (c *compiler) callSystem(call *tsql.Exec, args []expr) int {
 	proc, ok := systemProcedures[c.s.env.Fold(call.Proc.Object)]
 	if !ok {
+		refuseMissing(missingProcedures, call.Proc.Object)
 		panic(errorf(2812, "Stored procedure '%s' not found. Specify owner.objectname or use sp_help to check whether the object exists (sp_help may produce lots of output).", call.Proc))
 	}
 	names := strings.Fields(proc.parameters)
@@ -91,31 +96,39 @@ func (s *session) result(headings []string, rows ...[]string) {
 const maxLoginName = 30
 
 func (s *session) addLogin(args []string) {
-	s.needRole("sso_role")
-	switch {
-	case s.srv.login(args[0]) != nil:
-		panic(errorf(17262, "A user with the specified login name already exists."))
-	case args[0] == "" || len(args[0]) > maxLoginName:
-		panic(errorf(17240, "'%s' is not a valid name.", args[0]))
-	case len(args[1]) < 6 || len(args[1]) > maxLoginName:
-		panic(errorf(10317, "The specified password is too short or too long. Passwords must be 6 to %d characters long.", maxLoginName))
-	}
-	db := s.enterable(cmp.Or(args[2], "master"))
-	s.srv.lastLoginID++
-	s.srv.logins = append(s.srv.logins, &login{id: s.srv.lastLoginID, name: args[0], password: args[1], database: db.name})
+	s.createLogin(args[0], args[1], cmp.Or(args[2], "master"))
 	s.print("New login created.")
 }
 
-func (s *session) dropLogin(args []string) {
+func (s *session) createLogin(name, password, database string) {
 	s.needRole("sso_role")
-	l := s.mustLogin(args[0])
+	switch {
+	case s.srv.login(name) != nil:
+		panic(errorf(17262, "A user with the specified login name already exists."))
+	case name == "" || len(name) > maxLoginName:
+		panic(errorf(17240, "'%s' is not a valid name.", name))
+	case len(password) < 6 || len(password) > maxLoginName:
+		panic(errorf(10317, "The specified password is too short or too long. Passwords must be 6 to %d characters long.", maxLoginName))
+	}
+	db := s.enterable(database)
+	s.srv.lastLoginID++
+	s.srv.logins = append(s.srv.logins, &login{id: s.srv.lastLoginID, name: name, password: password, database: db.name})
+}
+
+func (s *session) dropLogin(args []string) {
+	s.removeLogin(args[0])
+	s.print("Login dropped.")
+}
+
+func (s *session) removeLogin(name string) {
+	s.needRole("sso_role")
+	l := s.mustLogin(name)
 	for _, db := range s.srv.databases {
 		if db.aliases[l.id] != nil || slices.ContainsFunc(db.users, func(u *user) bool { return u.suid == l.id }) {
 			panic(errorf(17509, "User exists or is an alias or is a database owner in at least one database."))
 		}
 	}
 	s.srv.logins = remove(s.srv.logins, l)
-	s.print("Login dropped.")
 }
 
 func (s *session) lockLogin(args []string) {

@@ -148,6 +148,11 @@ func (c *compiler) items(items []tsql.Item) (list []expr, columns []*column) {
 		list, columns = append(list, e), append(columns, col)
 	}
 	for _, item := range items {
+		if x, ok := item.X.(*tsql.Identity); ok { // selectInto puts the numbers in place of the NULLs
+			col := c.s.defineColumn(&object{db: c.database()}, tsql.ColumnDef{Name: item.Alias, Type: x.Type, Identity: true})
+			list, columns = append(list, constant(datum.Null, col.typ)), append(columns, col)
+			continue
+		}
 		star, ok := item.X.(*tsql.Column)
 		if !ok || star.Name != "" {
 			add(c.expr(item.X), item.Alias)

@@ -55,6 +55,7 @@ type session struct {
 	login         *login
 	db            *database
 	host, program string
+	clientCharset string // as named at login
 	out           output
 	hangUp        func()
 	local         bool // it has no connection
@@ -161,6 +162,7 @@ const (
 func (srv *Server) newSession(l *login, db *database) *session {
 	s := &session{srv: srv, login: l, db: db, hangUp: func() {}, wake: make(chan struct{}, 1), ended: make(chan struct{})}
 	s.settings = settings{textSize: defaultTextSize, lockWait: -1, isolation: 1, env: srv.env}
+	s.tranState = tranCommitted
 	s.grabbed, s.frames = map[*object]*identityBlock{}, map[*tsql.CreateModule][]*frame{}
 	return s
 }

@@ -87,6 +87,42 @@ func TestStrictness(t *testing.T) {
 	`)
 }
 
+func TestMissingNames(t *testing.T) {
+	start(t, Options{}, "").connect().play(`
+		select soundex('a') => !19999
+		select @@procid => !19999
+		select @@nope => !137
+		select datepart(cwk, getdate()) => !19999
+		sp_helpdb => !19999
+		sp_nope => !2812
+		select * from syspartitions => !19999
+		exec('dbcc checkdb') => !19999
+	`)
+}
+
+func TestAnyAndAll(t *testing.T) {
+	start(t, Options{}, "create table t (i int null) insert t values (1) insert t values (2) insert t values (null)").connect().play(`
+		select i from t where i > any (select i from t) => 2
+		select i from t where i >= all (select i from t)
+		select i from t where not i >= all (select i from t) => 1
+		select i from t where i >= all (select i from t where i is not null) => 2
+		select i from t a where i < all (select i from t b where b.i > a.i) => 1;2;NULL
+		select i from t a where i = some (select b.i + 1 from t b where b.i < a.i) => 2
+		select i from t where i <> any (select i from t where i > 5)
+	`)
+}
+
+func TestSelectIntoIdentity(t *testing.T) {
+	start(t, Options{}, "create table t (c char(1)) insert t values ('a') insert t values ('b')").connect().play(`
+		select n = identity(5), c into #a from t order by c desc
+		insert #a values ('c') select * from #a => 1|b;2|a;3|c
+		select n = identity(bigint) into #b from t select n, datalength(n) from #b => 1|8;2|8
+		select m = identity(5), n into #c from #a => !2744
+		select n = identity(float) into #c from t => !2764
+		select n = identity(5) from t => !156
+	`)
+}
+
 func TestBatches(t *testing.T) {
 	start(t, Options{}, "create table t (i int primary key)").connect().play(`
 		insert t values (1) if 1 = 0 select * from absent => !208

@@ -100,6 +100,8 @@ func (c *compiler) definition(stmt tsql.Stmt) func() {
 		return func() { s.grant(stmt) }
 	case *tsql.Truncate:
 		return func() { s.truncate(stmt.Table) }
+	case *tsql.UpdateStatistics:
+		return func() { s.updateStatistics(stmt, c.within) }
 	case *tsql.Lock:
 		return func() { s.lockTable(stmt, c.within) }
 	case *tsql.WriteText:
@@ -255,8 +257,13 @@ func (s *session) simpleCommand(cmd *tsql.Command, args []expr) {
 		}
 		victim.kill()
 	case "dump":
-		s.needDBO()
-		s.srv.logFull.Store(false)
+		s.dumpLog(cmd.Name, len(args) > 0)
+	case "extend data", "extend log":
+		s.extendDatabase(cmd.Name, cmd.Verb == "extend log")
+	case "create login":
+		s.createLogin(cmd.Name, args[0].eval().S, args[1].eval().S)
+	case "drop login":
+		s.removeLogin(cmd.Name)
 	}
 }
 

@@ -131,6 +131,61 @@ func (c *compiler) charIndex(args []expr) expr {
 	})
 }
 
+// patIndex finds where a pattern of like starts to match. One with no leading % can only match at the start.
+func (c *compiler) patIndex(args []expr) expr {
+	c.convert(args[0], textType, datum.Implicit)
+	if !args[1].typ.Kind.IsLong() {
+		c.convert(args[1], textType, datum.Implicit)
+	}
+	pattern, text := c.characters(args[0]), c.characters(args[1])
+	return expr{typ: intType, nullable: true, eval: func() datum.Value {
+		p, okPattern := pattern()
+		t, okText := text()
+		if !okPattern || !okText {
+			return datum.Null
+		} else if !matchLike(t, p, -1) {
+			return zero
+		}
+		for len(p) > 1 && p[0] == '%' {
+			p = p[1:]
+		}
+		start := 0
+		for start < len(t) && !matchLike(t[start:], p, -1) {
+			start++
+		}
+		return num(start + 1)
+	}}
+}
+
+func (c *compiler) stuff(args []expr) expr {
+	t := varyingType(args[0])
+	if args[3].typ.Kind.IsUnicode() {
+		t.Kind = datum.UniVarChar
+	}
+	t = datum.Sized(t.Kind, datum.MaxLength)
+	with, width := c.convert(args[3], t, datum.Implicit).eval, c.width(t.Kind) // NULL only removes
+	return c.growing(args[:3], types(t, intType, intType), t.Kind, func(v []datum.Value) string {
+		rest := skipCharacters(v[0].S, v[1].N-1, width)
+		if v[1].N < 1 || v[2].N < 0 || rest == "" {
+			return ""
+		}
+		return v[0].S[:len(v[0].S)-len(rest)] + with().S + skipCharacters(rest, v[2].N, width)
+	})
+}
+
+// convertible makes a function that tells whether a string is a value of any of the kinds. NULL and blanks are not.
+func convertible(kinds ...datum.Kind) function {
+	return function{1, 1, func(c *compiler, args []expr) expr {
+		text := c.convert(args[0], textType, datum.Explicit).eval
+		return expr{typ: intType, eval: func() datum.Value {
+			v := text()
+			return datum.Bool(strings.TrimSpace(v.S) != "" && slices.ContainsFunc(kinds, func(k datum.Kind) bool {
+				return try(func() { c.s.env.Converter(textType, datum.Of(k), datum.Explicit)(v) }) == nil
+			}))
+		}}
+	}}
+}
+
 func init() {
 	stringFunctions = map[string]function{
 		"upper": editing(true, strings.ToUpper), "lower": editing(true, strings.ToLower),
@@ -145,7 +200,8 @@ func init() {
 		"left":        slicing(2, func(_ int64, v []datum.Value) (int64, int64) { return 0, v[1].N }),
 		"right":       slicing(2, func(length int64, v []datum.Value) (int64, int64) { return max(length-v[1].N, 0), v[1].N }),
 		"char_length": {1, 1, (*compiler).charLength}, "len": {1, 1, (*compiler).charLength},
-		"charindex": {2, 2, (*compiler).charIndex},
+		"charindex": {2, 2, (*compiler).charIndex}, "patindex": {2, 2, (*compiler).patIndex}, "stuff": {4, 4, (*compiler).stuff},
+		"isdate": convertible(datum.DateTime), "isnumeric": convertible(datum.Float, datum.Money),
 		"replicate": {2, 2, func(c *compiler, args []expr) expr {
 			t := varyingType(args[0])
 			return c.growing(args, types(t, intType), t.Kind, func(v []datum.Value) string { return repeat(v[0].S, v[1].N) })

@@ -24,6 +24,7 @@ var globals = map[string]global{
 	"@@rowcount":       counter(func(s *session) int { return s.rowCount }),
 	"@@error":          counter(func(s *session) int { return s.lastError }),
 	"@@trancount":      counter(func(s *session) int { return s.tranCount }),
+	"@@transtate":      counter(func(s *session) int { return int(s.tranState) }),
 	"@@tranchained":    counter(func(s *session) int { return btoi(s.chained) }),
 	"@@textsize":       counter(func(s *session) int { return s.textSize }),
 	"@@isolation":      counter(func(s *session) int { return s.isolation }),
@@ -40,6 +41,7 @@ var globals = map[string]global{
 	"@@spid":           {datum.Of(datum.SmallInt), func(s *session) datum.Value { return num(s.spid) }},
 	"@@identity":       {datum.Decimal(38, 0), func(s *session) datum.Value { return s.identity }},
 	"@@servername":     {varchar(30), func(*session) datum.Value { return str(serverName) }},
+	"@@client_csname":  {varchar(30), func(s *session) datum.Value { return str(s.clientCharset) }},
 	"@@language":       {varchar(30), func(*session) datum.Value { return str("us_english") }},
 	"@@version": {nameType, func(s *session) datum.Value {
 		release := []string{"15.7/EBF 00000 SMP SP138", "16.0 SP02 PL02/EBF 00000 SMP"}[btoi(s.srv.is16())]
@@ -50,6 +52,7 @@ var globals = map[string]global{
 func (c *compiler) global(name string) expr {
 	g, ok := globals[strings.ToLower(name)]
 	if !ok {
+		refuseMissing(missingGlobals, strings.ToLower(name))
 		c.variable(name)
 	}
 	return expr{typ: g.typ, nullable: true, eval: func() datum.Value { return g.read(c.s) }}
@@ -106,6 +109,18 @@ func init() {
 		"object_id": fixed(1, byName, intType, func(s *session, v []datum.Value) datum.Value { return field(s.lookupText(v[0].S), idOrZero) }),
 		"object_name": fixed(1, types(intType, intType), nameType, func(s *session, v []datum.Value) datum.Value {
 			return field(s.databaseAt(v, 1).byID[int(v[0].N)], func(o *object) datum.Value { return str(o.name) })
+		}),
+		"col_name": fixed(2, types(intType, intType, intType), nameType, func(s *session, v []datum.Value) datum.Value {
+			columns := cmp.Or(s.databaseAt(v, 2).byID[int(v[0].N)], &object{}).allColumns()
+			if v[1].N < 1 || v[1].N > int64(len(columns)) {
+				return datum.Null
+			}
+			return str(columns[v[1].N-1].name)
+		}),
+		"col_length": fixed(2, types(byName[0], nameType), intType, func(s *session, v []datum.Value) datum.Value {
+			columns := cmp.Or(s.lookupText(v[0].S), &object{}).columns
+			col := find(columns, func(col *column) bool { return s.srv.sameName(col.name, v[1].S) })
+			return field(col, func(col *column) datum.Value { return num(col.typ.Size()) })
 		}),
 		"row_count": fixed(2, types(intType, intType), datum.Of(datum.BigInt), func(s *session, v []datum.Value) datum.Value {
 			if o := s.databaseAt(v, 0).byID[int(v[1].N)]; o != nil && o.table != nil {

@@ -254,7 +254,8 @@ func describeColumns(o *object, add put) {
 		prec, scale := digits(col.typ)
 		add(num(o.id), zero, num(i+1), num(status), storageType(col.typ, col.nullable), num(col.typ.Size()), zero, num(col.typ.User),
 			idOrZero(col.fallback), zero, str(col.name), datum.Null, prec, scale, datum.Value{N: int64(status2), Null: status2 == 0},
-			datum.Bool(i >= len(o.columns)), computed, encrypted)
+			datum.Bool(i >= len(o.columns)), computed, encrypted, datum.Null,
+			datum.Value{N: int64(col.inRowLength), Null: col.inRowLength == 0})
 	}
 }
 
@@ -357,15 +358,16 @@ func describeConstraints(o *object, add put) {
 		return
 	}
 	for _, child := range o.children {
-		order, status := 0, map[string]int{kindCheck: 128, kindReference: 64}[child.kind]
+		status := map[string]int{kindReference: 64, kindCheck: 128, kindComputed: 256}[child.kind]
+		colid := 1 + slices.IndexFunc(o.allColumns(), func(col *column) bool { return col == child.declaredOn || col.computed == child })
 		if child.kind == kindTrigger {
 			for i, event := range events {
 				status |= bit(child.module.Events&event != 0 && o.firstTrigger(event) != child, 128<<i)
 			}
-			order = child.module.Order
+			colid = child.module.Order
 		}
 		if status != 0 {
-			add(num(order), num(child.id), num(o.id), zero, num(status|bit(child.disabled, 1024)))
+			add(num(colid), num(child.id), num(o.id), zero, num(status|bit(child.disabled, 1024)))
 		}
 	}
 }
@@ -390,17 +392,23 @@ func (srv *Server) sortedSessions() []*session {
 	return slices.SortedFunc(maps.Values(srv.sessions), func(a, b *session) int { return cmp.Compare(a.spid, b.spid) })
 }
 
+// activity is what sysprocesses and sp_who say of a session. blocker is a process id, or 0.
+func (s *session) activity() (status, command string, blocker int) {
+	switch {
+	case len(s.blockedBy) > 0:
+		return "lock sleep", "EXECUTE", int(s.blockedBy[0].spid)
+	case s.running:
+		return "running", "EXECUTE", 0
+	}
+	return "recv sleep", "AWAITING COMMAND", 0
+}
+
 func describeProcesses(asker *session, add put) {
 	for _, s := range asker.srv.sortedSessions() {
-		status, command, blocked := "recv sleep", "AWAITING COMMAND", zero
-		if len(s.blockedBy) > 0 {
-			status, command, blocked = "lock sleep", "EXECUTE", num(s.blockedBy[0].spid)
-		} else if s.running {
-			status, command = "running", "EXECUTE"
-		}
+		status, command, blocker := s.activity()
 		name := str(cmp.Or(s.tranName, "$user_transaction"))
 		name.Null = s.tranCount == 0
-		add(num(s.spid), str(status), num(s.login.id), str(s.host), str(s.program), str(command), blocked, num(s.db.id),
+		add(num(s.spid), str(status), num(s.login.id), str(s.host), str(s.program), str(command), num(blocker), num(s.db.id),
 			num(cmp.Or(s.userIn(s.db), &user{}).id), name)
 	}
 }

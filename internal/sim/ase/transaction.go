@@ -42,7 +42,18 @@ type savepoint struct {
 	mark int
 }
 
+// tranState has the values of @@transtate.
+type tranState uint8
+
+const (
+	tranInProgress tranState = iota
+	tranCommitted
+	tranStatementAborted
+	tranAborted
+)
+
 type transaction struct {
+	tranState  tranState
 	tranCount  int
 	tranName   string
 	began      datum.Value // of the first write
@@ -247,6 +258,7 @@ func (s *session) undoTo(mark int) {
 
 func (s *session) rollback() {
 	s.rollbacks++
+	s.tranState = tranAborted
 	s.undoTo(0)
 	s.finish()
 }
@@ -278,6 +290,7 @@ func reuse[T any](list []T) []T {
 }
 
 func (s *session) begin(name string) {
+	s.tranState = tranInProgress
 	if s.tranCount++; s.tranCount == 1 {
 		s.tranName = name
 	}
@@ -285,7 +298,9 @@ func (s *session) begin(name string) {
 
 // end leaves one level of transaction, and commits if that was the last.
 func (s *session) end() {
+	s.tranState = tranInProgress
 	if s.tranCount--; s.tranCount <= 0 {
+		s.tranState = tranCommitted
 		s.commit()
 	}
 }

@@ -67,6 +67,11 @@ type (
 	}
 	// Default is the keyword in a list of values.
 	Default struct{ scalar }
+	// Identity numbers the rows of a select into. It is always a whole item of the select list.
+	Identity struct {
+		scalar
+		Type TypeName
+	}
 	// Unary is - or ~ before an operand.
 	Unary struct {
 		scalar
@@ -140,6 +145,14 @@ type (
 		condition
 		X     Expr
 		List  []Expr
+		Query *Select
+	}
+	// Quantified compares X with any row of a query, or with all of them. Op is as in Compare.
+	Quantified struct {
+		condition
+		Op    string
+		All   bool
+		X     Expr
 		Query *Select
 	}
 	// Exists tests whether a query has rows.
@@ -246,6 +259,13 @@ type (
 		stmt
 		Table Name
 	}
+	// UpdateStatistics may name an Index or Columns.
+	UpdateStatistics struct {
+		stmt
+		Table   Name
+		Index   string
+		Columns []string
+	}
 	// Lock is lock table. Wait is in seconds, or -1.
 	Lock struct {
 		stmt
@@ -295,7 +315,8 @@ type (
 		Body Stmt
 	}
 	// Command is a statement of a verb and plain operands: break, continue, return, print, raiserror, waitfor, kill,
-	// use, begin, commit, rollback, save, "rollback trigger", exec (of a string), checkpoint, dump and statistics.
+	// use, begin, commit, rollback, save, "rollback trigger", exec (of a string), checkpoint, dump (with its device,
+	// if any), "extend data", "extend log", "create login" (with a password and a database) and "drop login".
 	Command struct {
 		stmt
 		Verb string
@@ -331,6 +352,8 @@ type ColumnDef struct {
 	Null, NotNull bool
 	Identity      bool
 	Encrypted     bool
+	InRow         bool
+	InRowLength   int // 0 if none was given
 	Default       *Formula
 	Computed      *Formula
 	Materialized  bool
@@ -345,6 +368,7 @@ type IndexKey struct {
 // Constraint is a check, a reference to another table, or else a unique or primary key.
 type Constraint struct {
 	Name                    string
+	Column                  string // the one in whose definition it stands, if any
 	Primary                 bool
 	Clustered, NonClustered bool
 	Keys                    []IndexKey

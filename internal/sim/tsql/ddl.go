@@ -13,7 +13,11 @@ func (p *parser) create() Stmt {
 	case p.accept("table"):
 		return p.createTable()
 	case p.accept("database"):
-		return &CreateDatabase{Name: p.ident()}
+		s := &CreateDatabase{Name: p.ident()}
+		p.devices()
+		return s
+	case p.accept("login"):
+		return p.createLogin()
 	}
 	s := &CreateIndex{Unique: p.accept("unique")}
 	s.Clustered = !p.accept("nonclustered") && p.accept("clustered")
@@ -22,6 +26,7 @@ func (p *parser) create() Stmt {
 	p.expect("on")
 	s.Table = p.name()
 	s.Keys = parenthesized(p, func() IndexKey { return IndexKey{Formula: *p.formula(p.scalar), Desc: p.descending()} })
+	p.indexOptions()
 	return s
 }
 
@@ -94,6 +99,7 @@ func (p *parser) createTable() Stmt {
 			s.LockScheme = p.oneOf("allpages", "datapages", "datarows")
 		case p.accept("with"):
 			list(p, func() string {
+				p.refuseWord("create table with ", "compression", "lob_compression", "index_compression", "dml_logging", "transfer", "deferred_allocation", "immediate_allocation")
 				option := p.oneOf("identity_gap", "exp_row_size", "max_rows_per_page", "reservepagegap")
 				p.expect("=")
 				if n := p.integer(); option == "identity_gap" {
@@ -102,7 +108,7 @@ func (p *parser) createTable() Stmt {
 				return option
 			})
 		case p.accept("on"):
-			p.take(p.isIdent() || p.isLiteral(String))
+			p.nameOrString()
 		default:
 			return s
 		}
@@ -145,7 +151,18 @@ func (p *parser) columnDef(t *CreateTable) {
 			p.expect("null")
 			c.NotNull = true
 		case p.accept("encrypt"):
+			p.refuseWord("encrypt ", "with", "decrypt_default")
 			c.Encrypted = true
+		case p.accept("in"):
+			p.expect("row")
+			if c.InRow = true; p.accept("(") {
+				c.InRowLength = p.integer()
+				p.expect(")")
+			}
+		case p.accept("off"):
+			p.expect("row")
+		case p.is("compressed"):
+			p.unsupported("compressed columns")
 		case p.is("constraint") || p.is("primary") || p.is("unique") || p.is("check") || p.is("references"):
 			t.Constraints = append(t.Constraints, p.constraint(c.Name))
 		default:
@@ -157,7 +174,7 @@ func (p *parser) columnDef(t *CreateTable) {
 
 // constraint parses a constraint of the named column, or of the table.
 func (p *parser) constraint(column string) Constraint {
-	var c Constraint
+	c := Constraint{Column: column}
 	if p.accept("constraint") {
 		c.Name = p.ident()
 	}
@@ -190,14 +207,21 @@ func (p *parser) constraint(column string) Constraint {
 		c.Clustered = p.accept("clustered")
 		c.NonClustered = !c.Clustered && p.accept("nonclustered")
 		c.Keys = keys()
+		p.indexOptions()
 	}
 	return c
 }
 
 func (p *parser) alter() Stmt {
-	p.expect("table")
+	if p.oneOf("table", "database") == "database" {
+		return p.alterDatabase()
+	}
 	s := &AlterTable{}
 	s.Table = p.name()
+	p.refuseWord("alter table ", "partition", "unpartition", "split", "merge", "move", "set")
+	if p.peek().lower == "partition" {
+		p.unsupported("partitions")
+	}
 	switch s.Action = p.oneOf("add", "modify", "replace", "drop", "enable", "disable", "lock"); s.Action {
 	case "add", "modify":
 		p.tableElements(&s.CreateTable)
@@ -221,6 +245,9 @@ func (p *parser) alter() Stmt {
 }
 
 func (p *parser) drop() Stmt {
+	if p.accept("login") {
+		return &Command{Verb: "drop login", Name: p.ident()}
+	}
 	return &Drop{Kind: p.objectKind("table", "view", "trigger", "procedure", "index"), Names: list(p, p.name)}
 }
 
@@ -232,6 +259,9 @@ func (p *parser) grant(revoke bool) Stmt {
 		s.Actions = list(p, p.action)
 		if p.accept("on") {
 			s.Object = p.name()
+		}
+		if p.is("(") {
+			p.unsupported("rights on columns")
 		}
 	}
 	if revoke {
@@ -249,6 +279,7 @@ func (p *parser) grant(revoke bool) Stmt {
 }
 
 func (p *parser) action() string {
+	p.refuseWord("the right ", "truncate", "decrypt", "set", "dbcc")
 	switch action := p.oneOf("all", "select", "insert", "update", "delete", "references", "execute", "exec", "create"); action {
 	case "all":
 		p.accept("privileges")
@@ -256,8 +287,10 @@ func (p *parser) action() string {
 	case "exec":
 		return "execute"
 	case "create":
+		p.refuseWord("the right create ", "default", "rule", "function", "database")
 		return "create " + p.objectKind("table", "view", "trigger", "procedure")
 	default:
+		p.refuseWord("the right "+action+" ", "statistics")
 		return action
 	}
 }

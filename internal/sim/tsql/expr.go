@@ -57,7 +57,14 @@ func (p *parser) predicate() Expr {
 	x := p.sum()
 	if op, ok := comparisons[p.tok.lower]; ok {
 		p.need(x, false)
-		p.advance()
+		if p.advance(); op == "=" && p.is("*") {
+			p.unsupported("'=*' joins")
+		}
+		if p.is("any") || p.is("some") || p.is("all") {
+			all := p.oneOf("any", "some", "all") == "all"
+			p.expect("(")
+			return &Quantified{Op: op, All: all, X: x, Query: p.subquery()}
+		}
 		return &Compare{Op: op, L: x, R: p.scalar()}
 	}
 	if !p.is("is") && !p.is("not") && !p.is("between") && !p.is("like") && !p.is("in") {
@@ -119,6 +126,9 @@ func (p *parser) arithmetic(left Expr, operand func() Expr) Expr {
 	}
 	p.need(left, false)
 	op := p.tok.text[0]
+	if op == '*' && p.lex.at(0) == '=' {
+		p.unsupported("'*=' joins")
+	}
 	if p.is("||") {
 		op = '+'
 	}
@@ -158,8 +168,13 @@ func (p *parser) primary() Expr {
 		if word != "" && p.is("(") {
 			return p.function(word)
 		}
-		return p.column(first, false)
+		c := p.column(first, false)
+		if c.Table.Object != "" && p.is("(") && p.peek().lower != "select" {
+			p.unsupported("user-defined functions")
+		}
+		return c
 	}
+	p.refuseWord("", "syb_identity", "tsequal", "xmlextract", "xmlparse")
 	switch word := p.oneOf("(", "null", "case", "user", "convert", "count", "count_big", "min", "max", "sum", "avg",
 		"coalesce", "nullif"); word {
 	case "(":

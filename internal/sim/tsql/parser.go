@@ -1,5 +1,5 @@
 // Package tsql parses the part of SAP ASE's Transact-SQL that the simulator runs. It refuses what ASE 16.0 refuses,
-// the syntax of other dialects included, with ASE's error numbers.
+// the syntax of other dialects included, with ASE's error numbers. What only the simulator lacks is [Unsupported].
 package tsql
 
 import (
@@ -25,7 +25,7 @@ type Options struct {
 	ToUTF8 func(string) string
 }
 
-// Error is a syntax error.
+// Error is a syntax error, or has the number Unsupported.
 type Error struct {
 	Number, Line int
 	Message      string
@@ -53,7 +53,7 @@ func Parse(src string, opts Options) (stmts []Stmt, err error) {
 	defer catch(&err)
 	p := parser{lex: lexer{src: src, line: 1, opts: opts}}
 	p.advance()
-	if p.tok.kind == tokWord || p.tok.kind == tokQuoted {
+	if p.refuseStatement(); p.tok.kind == tokWord || p.tok.kind == tokQuoted {
 		// The first statement of a batch may call a procedure without "exec".
 		call := p.call()
 		call.setLine(1)
@@ -162,6 +162,7 @@ func (p *parser) oneOf(words ...string) string {
 }
 
 func (p *parser) unexpected() {
+	p.refuse("", missingClauses)
 	switch p.tok.kind {
 	case tokKeyword:
 		fail(156, p.tok.line, "Incorrect syntax near the keyword '%s'.", p.tok.text)

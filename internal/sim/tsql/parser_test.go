@@ -28,37 +28,42 @@ func TestParse_Accepts(t *testing.T) {
 
 func TestParse_Refuses(t *testing.T) {
 	for sql, want := range map[string]int{
-		"select 1;":                                   102,
-		"select * from t limit 1":                     102,
-		"select top (1) * from t":                     102,
-		"select `a` from t":                           102,
-		"select 1::int":                               102,
-		"select 1 = 1":                                102,
-		"select * from t where a":                     102,
-		"select * from t with (nolock)":               156,
-		"select * from a cross join b":                102,
-		"select * from a full outer join b on 1 = 1":  102,
-		"select 1 except select 2":                    156,
-		"select * from (select 1 a)":                  11753,
-		"select (select top 1 a from t)":              154,
-		"select * from (select a from t order by a)d": 154,
-		"select @a = 1, 2":                            141,
-		"with c as (select 1) select * from c":        156,
-		"insert t values (1), (2)":                    102,
-		"update t x set a = 1":                        102,
-		"declare @a int = 1":                          102,
-		"declare @a varchar(max)":                     156,
-		"drop table if exists t":                      156,
-		"create table t (a int identity(1, 1))":       102,
-		"create table t (a int not null default 1)":   156,
-		"create table t (key int)":                    156,
-		"alter table t add column a int":              102,
-		"begin end":                                   156,
-		"print 'a' + 'b'":                             102,
-		"break":                                       135,
-		"select 1 create view v as select 1 a":        111,
-		"select 'a":                                   105,
-		"select 1 /*":                                 113,
+		"select 1;":                                     102,
+		"select * from t limit 1":                       102,
+		"select top (1) * from t":                       102,
+		"select `a` from t":                             102,
+		"select 1::int":                                 102,
+		"select 1 = 1":                                  102,
+		"select * from t where a":                       102,
+		"select * from t with (nolock)":                 156,
+		"select * from a cross join b":                  102,
+		"select * from a full outer join b on 1 = 1":    102,
+		"select 1 except select 2":                      156,
+		"select * from (select 1 a)":                    11753,
+		"select (select top 1 a from t)":                154,
+		"select * from (select a from t order by a)d":   154,
+		"select @a = 1, 2":                              141,
+		"with c as (select 1) select * from c":          156,
+		"insert t values (1), (2)":                      102,
+		"update t x set a = 1":                          102,
+		"declare @a int = 1":                            102,
+		"declare @a varchar(max)":                       156,
+		"drop table if exists t":                        156,
+		"create table t (a int identity(1, 1))":         102,
+		"create table t (a int not null default 1)":     156,
+		"create table t (key int)":                      156,
+		"alter table t add column a int":                102,
+		"create table t (plan int)":                     156,
+		"select open from t":                            156,
+		"create index i on t (a) with (fillfactor = 9)": 102,
+		"create login l with password = 'secret12'":     102,
+		"select identity(int, 1, 1) a into u from t":    156,
+		"begin end":                                     156,
+		"print 'a' + 'b'":                               102,
+		"break":                                         135,
+		"select 1 create view v as select 1 a":          111,
+		"select 'a":                                     105,
+		"select 1 /*":                                   113,
 
 		"select [" + strings.Repeat("a", 254) + "]":  103,
 		"select " + strings.Repeat("(", 1e6):         191,
@@ -69,6 +74,51 @@ func TestParse_Refuses(t *testing.T) {
 		_, err := Parse(sql, Options{})
 		if e, ok := errors.AsType[*Error](err); !ok || e.Number != want {
 			t.Errorf("%.60s: got %+v, want error %d", sql, e, want)
+		}
+	}
+}
+
+func TestParse_Unsupported(t *testing.T) {
+	for sql := range strings.Lines(`declare c cursor for select 1
+		select 1 fetch c
+		delete t where current of c
+		again: select 1
+		goto again
+		merge into t using u on 1 = 1 when matched then delete
+		dbcc checkdb
+		mount database all from 'manifest'
+		dump database d to 'file'
+		waitfor time '10:00'
+		set statistics io on
+		set nocount, showplan on
+		exec @name
+		select a from t order by a compute sum(a)
+		select a from t plan '(t_scan t)'
+		select a from t for update
+		select a from t group by all a
+		select a from t, u where a *= b
+		select a from t, u where a =* b
+		select a from t join u on 1 = 1 right join v on 1 = 1
+		select a from (t join u on 1 = 1)
+		select a from t (index i prefetch 16)
+		select a into u lock datarows from t
+		select dbo.f(1)
+		select patindex('%a%', b, using bytes)
+		update t set @a = 1
+		create function f returns int as return 1
+		create unique index i on t (a) with fillfactor = 9, ignore_dup_key
+		create table t (a int) partition by roundrobin 2
+		create table t (a int) with compression = page
+		create trigger g on v instead of insert as return
+		create view v as select a from t with check option
+		create proc p with recompile as return
+		create login l with password secret12 fullname 'L'
+		alter table t drop partition p
+		grant select on t (a) to u
+		grant select on t to u with grant option`) {
+		_, err := Parse(sql, Options{})
+		if e, ok := errors.AsType[*Error](err); !ok || e.Number != Unsupported {
+			t.Errorf("%s: got %v", strings.TrimSpace(sql), err)
 		}
 	}
 }

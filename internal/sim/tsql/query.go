@@ -49,6 +49,7 @@ func (p *parser) query() *Select {
 		q.OrderBy = list(p, func() Order { return Order{X: p.scalar(), Desc: p.descending()} })
 	}
 	if p.accept("for") {
+		p.refuseWord("select for ", "update", "browse", "xml")
 		p.expect("read", "only")
 	}
 	if p.accept("at") {
@@ -57,6 +58,11 @@ func (p *parser) query() *Select {
 	}
 	for _, core := range q.Cores {
 		for _, item := range core.Items {
+			if _, numbers := item.X.(*Identity); numbers && q.Into.Object == "" {
+				fail(156, p.tok.line, "Incorrect syntax near the keyword 'identity'.")
+			} else if numbers && len(q.Cores) > 1 {
+				p.unsupported("identity() in a union")
+			}
 			if assigns := item.Variable != ""; assigns != (q.Cores[0].Items[0].Variable != "") || assigns && len(q.Cores) > 1 {
 				fail(141, p.tok.line, "A SELECT that assigns the result to a variable must not be combined with data retrieval operations.")
 			}
@@ -102,11 +108,17 @@ func (p *parser) core(q *Select) *Core {
 	c.Top = p.top()
 	c.Items = list(p, p.item)
 	if len(q.Cores) == 0 && p.accept("into") {
-		q.Into = p.name()
+		if p.is("existing") && p.peek().lower == "table" {
+			p.unsupported("'select into existing table'")
+		}
+		if q.Into = p.name(); p.is("with") || p.is("on") || p.is("lock") && p.peek().lower != "table" {
+			p.unsupported("table options in select into")
+		}
 	}
 	c.From, c.Where = p.fromWhere()
 	if p.accept("group") {
 		p.expect("by")
+		p.refuseWord("group by ", "all")
 		c.GroupBy = list(p, p.scalar)
 	}
 	if p.accept("having") {
@@ -139,6 +151,9 @@ func (p *parser) item() Item {
 			}
 			alias := p.take(true)
 			p.advance()
+			if p.accept("identity") {
+				return Item{Alias: alias, X: p.identity()}
+			}
 			return Item{Alias: alias, X: p.scalar()}
 		case ".":
 			saved := *p
@@ -153,6 +168,19 @@ func (p *parser) item() Item {
 		item.Alias = p.take(p.isIdent() || p.isLiteral(String))
 	}
 	return item
+}
+
+// identity parses the argument of identity(): an integer type, or the precision of a numeric.
+func (p *parser) identity() Expr {
+	p.expect("(")
+	x := &Identity{}
+	if p.isLiteral(Integer) {
+		x.Type = TypeName{Name: "numeric", Args: []int{p.integer()}}
+	} else {
+		x.Type = p.typeName()
+	}
+	p.expect(")")
+	return x
 }
 
 func (p *parser) assignment() Item {
@@ -174,7 +202,7 @@ func (p *parser) joins() []Source {
 		s := p.source()
 		if kind == "right" {
 			if len(from) > 1 {
-				fail(102, p.tok.line, "The simulator supports a right join of two tables only. Write it as a left join.")
+				p.unsupported("a right join of more than two tables; write it as a left join")
 			}
 			s, from[0] = from[0], s
 		}
@@ -188,6 +216,9 @@ func (p *parser) joins() []Source {
 func (p *parser) source() Source {
 	var s Source
 	if p.accept("(") {
+		if p.isIdent() {
+			p.unsupported("joins in parentheses")
+		}
 		s.Query = p.nested("a derived table")
 		p.expect(")")
 		if !p.accept("as") && !p.isIdent() {
@@ -209,6 +240,7 @@ func (p *parser) source() Source {
 	if p.is("(") && p.peek().lower == "index" {
 		p.expect("(", "index")
 		p.take(p.isIdent() || p.isLiteral(Integer))
+		p.refuseWord("the hint ", "prefetch", "parallel", "lru", "mru")
 		p.expect(")")
 	}
 	s.HoldLock = !p.accept("noholdlock") && p.accept("holdlock")
@@ -240,14 +272,17 @@ func (p *parser) insert() Stmt {
 }
 
 func (p *parser) update() Stmt {
-	if p.accept("statistics") {
-		p.name()
-		return &Command{Verb: "statistics"}
+	if p.accept("index") || p.accept("all") || p.accept("table") || p.is("statistics") {
+		p.expect("statistics")
+		return p.statistics()
 	}
 	s := &Modify{Top: p.top()}
 	s.Table.Table = p.name()
 	p.expect("set")
 	s.Set = list(p, func() Assignment {
+		if p.tok.kind == tokVariable {
+			p.unsupported("setting a variable in an update")
+		}
 		column := p.column(p.ident(), false)
 		p.expect("=")
 		return Assignment{Column: column.Name, X: p.scalar()}

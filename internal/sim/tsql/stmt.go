@@ -20,6 +20,7 @@ func (p *parser) statement() Stmt {
 	if p.is("select") {
 		s = p.query()
 	} else {
+		p.refuseStatement()
 		verb := p.tok.lower
 		parse := verbs[verb]
 		p.take(parse != nil)
@@ -60,7 +61,9 @@ func init() {
 		},
 		"truncate": func(p *parser) Stmt {
 			p.expect("table")
-			return &Truncate{Table: p.name()}
+			s := &Truncate{Table: p.name()}
+			p.refuseWord("truncate table ", "partition")
+			return s
 		},
 	}
 }
@@ -162,14 +165,6 @@ func (p *parser) returnStatus() Stmt {
 	return c
 }
 
-func (p *parser) dump() Stmt {
-	p.oneOf("tran", "transaction")
-	c := &Command{Verb: "dump", Name: p.ident()}
-	p.expect("with")
-	p.oneOf("truncate_only", "no_log")
-	return c
-}
-
 func (p *parser) lock() Stmt {
 	p.expect("table")
 	s := &Lock{Table: p.name(), Wait: -1}
@@ -211,7 +206,10 @@ func (p *parser) set() Stmt {
 	if p.tok.kind == tokVariable {
 		return &Select{Isolation: -1, Cores: []*Core{{Top: -1, Items: list(p, p.assignment)}}}
 	}
-	s := &Set{Options: list(p, p.optionName)}
+	s := &Set{Options: list(p, func() string {
+		p.refuse("set ", missingOptions)
+		return p.optionName()
+	})}
 	switch s.Options[0] {
 	case "rowcount", "textsize":
 		s.Value = p.operand()
@@ -254,6 +252,9 @@ func (p *parser) exec() Stmt {
 func (p *parser) call() Stmt {
 	s := &Exec{}
 	if p.tok.kind == tokVariable {
+		if p.peek().lower != "=" {
+			p.unsupported("a procedure's name in a variable")
+		}
 		s.Status = p.variable()
 		p.expect("=")
 	}
