@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -10,22 +9,33 @@ import (
 	"testing"
 )
 
-func TestServeAndQuery(t *testing.T) {
-	script := filepath.Join(t.TempDir(), "init.sql")
-	if err := os.WriteFile(script, []byte("\ufeffcreate table t (id int, c varchar(9))\r\ngo\r\ninsert t values (1, 'grève')\r\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	ctx, stop := context.WithCancel(t.Context())
+// serve runs a server until the test ends, and returns its address.
+func serve(t *testing.T, flags ...string) string {
+	t.Helper()
 	announced, stdout := io.Pipe()
 	exit := make(chan int, 1)
 	go func() {
-		exit <- run(ctx, []string{"ase", "--listen", "127.0.0.1:0", "--charset", "iso_1", "--init", script}, nil, stdout, stdout)
+		exit <- run(t.Context(), append([]string{"ase", "--listen", "127.0.0.1:0"}, flags...), nil, stdout, stdout)
 	}()
 	line, _ := bufio.NewReader(announced).ReadString('\n')
 	addr, ok := strings.CutPrefix(strings.TrimSpace(line), "listening on ")
 	if !ok {
 		t.Fatal(line)
 	}
+	t.Cleanup(func() {
+		if <-exit != 0 {
+			t.Error("the server did not stop cleanly")
+		}
+	})
+	return addr
+}
+
+func TestServeAndQuery(t *testing.T) {
+	script := filepath.Join(t.TempDir(), "init.sql")
+	if err := os.WriteFile(script, []byte("\ufeffcreate table t (id int, c varchar(9))\r\ngo\r\ninsert t values (1, 'grève')\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	addr := serve(t, "--charset", "iso_1", "--init", script)
 	t.Setenv("ASE_PASSWORD", "sybase")
 	for _, tc := range []struct {
 		args, input, want string
@@ -39,12 +49,9 @@ func TestServeAndQuery(t *testing.T) {
 		{"ase --nonsense", "", "unknown flag", 2},
 	} {
 		var out strings.Builder
-		code := run(ctx, strings.Fields(tc.args), strings.NewReader(tc.input), &out, &out)
+		code := run(t.Context(), strings.Fields(tc.args), strings.NewReader(tc.input), &out, &out)
 		if code != tc.code || !strings.Contains(out.String(), tc.want) || strings.Contains(out.String(), "hunter2") {
 			t.Errorf("%s: exit code %d, output %q", tc.args, code, &out)
 		}
-	}
-	if stop(); <-exit != 0 {
-		t.Error("the server did not stop cleanly")
 	}
 }
