@@ -106,7 +106,7 @@ func (a *app) writeNewFile(path, text string) error {
 	_, err = f.WriteString(text)
 	if err = errors.Join(err, f.Close()); err == nil {
 		a.file = path
-		a.printf("Wrote %s. Set its target, and then run `syphon check FILE`.\n", path)
+		a.printf("Wrote %s. Look it over, and then run `syphon check FILE`.\n", path)
 	}
 	return err
 }

@@ -39,7 +39,7 @@ func (a *app) setupCommand() *cobra.Command {
 			})
 		})
 	cmd.Flags().BoolVar(&show, "print", false, printUsage)
-	cmd.Flags().BoolVar(&adopt, "adopt", false, "give this pipeline's objects to the file's target, after it has moved or been replaced")
+	cmd.Flags().BoolVar(&adopt, "adopt", false, "join the file's source and target, after either has moved or been replaced")
 	return cmd
 }
 

@@ -261,21 +261,3 @@ grant all on t to app`)
 	l.ok(catchUp)
 	l.expect(l.pgRows("select length(name), n, price from t where id = 3"), "900|5000000000|12345678901.123456789")
 }
-
-func TestAlter_WhileRunningNeverCutsAValue(t *testing.T) {
-	for column, c := range map[string]struct{ typ, value string }{
-		"name":  {"varchar(900)", "replicate('x', 900)"},
-		"n":     {"bigint", "5000000000"},
-		"price": {"numeric(9,4)", "1.2345"},
-	} {
-		t.Run(column, func(t *testing.T) {
-			l := newLab(t, asesim.Options{})
-			l.ase("create table t (id int primary key, name varchar(5) null, n smallint null, price numeric(5,2) null)")
-			l.write(file{tables: "t"})
-			run := l.start("run p.yaml").says("following")
-			l.ase(fmt.Sprintf("alter table t modify %[1]s %[2]s null\ngo\ninsert t (id, %[1]s) values (1, %[3]s)", column, c.typ, c.value))
-			run.says("row id=1, column " + column).says("has been altered")
-			l.expect(l.pgRows("select id from t"))
-		})
-	}
-}

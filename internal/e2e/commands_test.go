@@ -119,7 +119,7 @@ func TestInit(t *testing.T) {
 	l.items("[odd: name #1]", 2)
 	l.ase("create table heap (n int)\ngo\ncreate view v as select n from heap")
 	l.start("init ase://sa@"+l.addr+"/demo").exits(2, "ASE_PASSWORD")
-	text := l.ok("init ase://sa:sybase@"+l.addr+"/demo --target jsonl:-", "about 2 rows; key id", "no key", "# - dbo.v")
+	text := l.ok("init ase://sa:sybase@"+l.addr+"/demo --target jsonl:-", "rows: about 2; key: id", "no key", "# - dbo.v")
 	if strings.Contains(text, "sybase") {
 		t.Fatalf("the file holds the password:\n%s", text)
 	}

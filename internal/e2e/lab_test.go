@@ -104,14 +104,23 @@ func (l *lab) ase(script string) {
 // tsql runs a script through FreeTDS, and fails the test on any server error.
 func (l *lab) tsql(script string) string {
 	l.t.Helper()
+	out := l.tsqlOutput(script)
+	if tsqlError.MatchString(out) {
+		l.t.Fatalf("tsql: %s\nscript:\n%s", out, script)
+	}
+	return out
+}
+
+func (l *lab) tsqlOutput(script string) string {
+	l.t.Helper()
 	need(l.t, "tsql")
 	host, port, _ := net.SplitHostPort(l.addr)
 	cmd := exec.Command("tsql", "-H", host, "-p", port, "-U", "sa", "-P", "sybase", "-D", "demo", "-o", "q")
 	cmd.Env = append(os.Environ(), "TDSVER=5.0", "LC_ALL=C.UTF-8")
 	cmd.Stdin = strings.NewReader(script + "\ngo\n")
 	out, err := cmd.CombinedOutput()
-	if err != nil || tsqlError.Match(out) {
-		l.t.Fatalf("tsql: %v\n%s\nscript:\n%s", err, out, script)
+	if err != nil && !tsqlError.Match(out) {
+		l.t.Fatalf("tsql: %v\n%s", err, out)
 	}
 	return string(out)
 }

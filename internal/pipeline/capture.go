@@ -15,6 +15,13 @@ type Position string
 // ErrGap means that changes were lost, and that only a reload mends the table.
 var ErrGap = errors.New("gap in the captured changes")
 
+// ErrBlocked is a passing fault: a transaction of the source holds a lock that
+// the table needs.
+var ErrBlocked = errors.New("waiting for a transaction that is open on the source")
+
+// ErrRedefined is a passing fault: the table is to be described and checked again.
+var ErrRedefined = errors.New("its definition or its triggers have changed on the source")
+
 // Capture yields the tables' changes. Its methods may be called concurrently
 // for different tables.
 type Capture interface {
@@ -113,7 +120,10 @@ type Plan struct {
 
 // Step is one batch of SQL.
 type Step struct {
-	SQL string
+	// Guard, if set, is a batch to run just before. If SQL has become harmful
+	// since it was planned, it fails and ends the session.
+	Guard string
+	SQL   string
 	// ByHand, if set, tells a person what to do with SQL, which must not be run.
 	ByHand string
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 )
@@ -18,11 +20,11 @@ type review struct {
 
 // Check lists every unmet requirement and every risk, and changes nothing.
 func (p *Pipeline) Check(ctx context.Context) ([]Finding, error) {
-	tables, err := p.Tables(ctx)
+	owner, all, err := p.readState(ctx)
 	if err != nil {
 		return nil, err
 	}
-	owner, all, err := p.readState(ctx)
+	tables, faulty, err := p.resolve(ctx, all)
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +39,10 @@ func (p *Pipeline) Check(ctx context.Context) ([]Finding, error) {
 	r, err := p.review(ctx, tables, owner, all)
 	if err != nil {
 		return nil, err
+	}
+	for _, t := range faulty {
+		r.findings = append(r.findings, Finding{Severity: Unmet, Table: t.Source, Message: t.err.Error()})
+		delete(backlogs, t.Source)
 	}
 	if p.Target == nil {
 		r.findings = append(r.findings, Finding{Severity: Unmet, Message: p.TargetErr.Error()})
@@ -69,7 +75,30 @@ func (p *Pipeline) readState(ctx context.Context) (Owner, states, error) {
 		return Owner{}, nil, err
 	}
 	all, err := parseStates(stored.Entries)
+	if err == nil {
+		err = p.checkSource(ctx, stored.Entries[sourceKey], all)
+	}
 	return Owner{Address: p.Target.Address(), ID: stored.ID}, all, err
+}
+
+func (p *Pipeline) sourceEntry() Entry {
+	e := p.Config.Source.Endpoint
+	return Entry{Key: sourceKey, Value: strings.ToValidUTF8(e.Addr()+"/"+url.PathEscape(e.Database), "?")}
+}
+
+// checkSource refuses a copy of the file that reads another source into the
+// same target. The same source at a new address still has our objects.
+func (p *Pipeline) checkSource(ctx context.Context, last string, all states) error {
+	now := p.sourceEntry().Value
+	if last == "" || last == now || !slices.ContainsFunc(all.started(), func(n change.Name) bool { return all[n].record.Follows }) {
+		return nil
+	}
+	// A source that cannot be asked is reported by whatever needs it.
+	if backlogs, err := p.Installer.Backlogs(ctx); err != nil || len(backlogs) > 0 {
+		return nil
+	}
+	return fmt.Errorf("on this target, pipeline %s is fed from %s, and %s has none of its objects; give this pipeline another name, "+
+		"or run `syphon setup --adopt FILE` if that source replaces the old one", p.Config.Name, last, now)
 }
 
 func (p *Pipeline) review(ctx context.Context, tables []*Table, owner Owner, all states) (*review, error) {
@@ -89,7 +118,11 @@ func (p *Pipeline) review(ctx context.Context, tables []*Table, owner Owner, all
 		return nil, err
 	}
 	for _, plan := range r.plans {
-		r.findings = append(r.findings, p.planFindings(plan, r.plans, all)...)
+		if found := p.planFindings(plan, r.plans, all); plan.Urgent {
+			r.findings = append(found, r.findings...)
+		} else {
+			r.findings = append(r.findings, found...)
+		}
 	}
 	if p.Target == nil {
 		return &r, nil
@@ -137,6 +170,8 @@ func (p *Pipeline) tableFindings(t *Table, state *tableState) []Finding {
 		add(Unmet, "its columns or its entry in the file have changed since it was copied; undo the change, or "+reloadAdvice(t.Source))
 	case !state.starting() && state.record.Gap != "":
 		add(Unmet, state.record.Gap)
+	case state.starting() && planStart(t, state).unswept, !state.starting() && state.record.Unswept:
+		add(Warning, unswept)
 	}
 	switch {
 	case p.Capture == nil || t.Follows:
@@ -229,6 +264,9 @@ func (p *Pipeline) backlogFindings(tables []*Table, all states, backlogs map[cha
 	}
 	return findings
 }
+
+const unswept = "it is a merge table, so rows that the source deleted during its gap are still on the target; " +
+	"if all of its rows come from this pipeline, reload it with `existing: truncate`"
 
 const interrupted = "capture was set up again, or its backlog was released, after the table was copied"
 

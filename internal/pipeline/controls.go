@@ -10,6 +10,7 @@ import (
 // controls is a running process's view of what commands have asked for.
 type controls struct {
 	store Store
+	id    string
 	fence int64
 
 	mu       sync.Mutex
@@ -44,12 +45,16 @@ func (c *controls) current() int64 {
 }
 
 func (c *controls) refresh(ctx context.Context) error {
+	known := c.current()
 	stored, err := c.store.Read(ctx, controlPrefix)
 	if err != nil {
 		return err
 	}
-	if stored.Fence != c.fence {
+	if stored.Fence > c.fence || stored.ID != c.id {
 		return ErrFenced
+	}
+	if stored.Fence < c.fence || stored.Revision < known {
+		return ErrRolledBack
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

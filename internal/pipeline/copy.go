@@ -72,7 +72,12 @@ func (s *supervisor) copy(ctx context.Context) error {
 	}
 	done := *state.record
 	done.Phase, done.Rows, done.Ranges, done.SplitKey = phaseCopied, state.copiedRows(), nil, ""
-	if err := s.Target.Write(ctx, s.mark(state.replace(&done)...)); err != nil {
+	mark := s.mark(state.replace(&done)...)
+	mark.Expect = []Entry{state.entry("record", marshal(state.record))}
+	for n, rows := range state.chunks {
+		mark.Expect = append(mark.Expect, state.chunkEntry(n, strconv.FormatInt(rows, 10)))
+	}
+	if err := s.Target.Write(ctx, mark); err != nil {
 		return err
 	}
 	state.record = &done
@@ -83,10 +88,14 @@ func (s *supervisor) copy(ctx context.Context) error {
 	return nil
 }
 
+// beforeCopy does not repeat a hook for a copy that resumes, since the hook may
+// well empty the table. The pipeline's hook is remembered in an entry.
 func (s *supervisor) beforeCopy(ctx context.Context) error {
-	if err := s.runner.copyHooks.enter(ctx, s.table.Source, s.hooks("before_copy", s.Config.Hooks.BeforeCopy)); err != nil {
+	before := s.remembered(s.hooks("before_copy", s.Config.Hooks.BeforeCopy), "open")
+	if err := s.runner.copyHooks.enter(ctx, s.table.Source, before); err != nil {
 		return err
 	}
+	s.copyHooks.opened = !s.state.starting()
 	return s.copyHooks.open(ctx, s.hooks("before_copy", s.table.Settings.Hooks.BeforeCopy))
 }
 
@@ -94,7 +103,16 @@ func (s *supervisor) afterCopy(ctx context.Context) error {
 	if err := s.copyHooks.close(ctx, s.hooks("after_copy", s.table.Settings.Hooks.AfterCopy)); err != nil {
 		return err
 	}
-	return s.runner.copyHooks.leave(ctx, s.table.Source, s.hooks("after_copy", s.Config.Hooks.AfterCopy))
+	return s.runner.copyHooks.leave(ctx, s.table.Source, s.remembered(s.hooks("after_copy", s.Config.Hooks.AfterCopy), ""))
+}
+
+func (r *runner) remembered(hook func(context.Context) error, value string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := hook(ctx); err != nil {
+			return err
+		}
+		return r.Target.Write(ctx, r.mark(Entry{Key: copyHooksKey, Value: value}))
+	}
 }
 
 // chunkRows is at most a second's worth under a throttle, so that the waiting

@@ -23,6 +23,8 @@ type lane struct {
 type member struct {
 	ctx   context.Context
 	table *Table
+	// position is what the target should have.
+	position Position
 	// progressed is called, from the lane, after each round that went well.
 	progressed func()
 	left       chan error
@@ -35,8 +37,8 @@ func newLane(r *runner) *lane {
 // follow delivers an attached table's changes until ctx ends or it fails, or
 // with nil once it has caught up, if the run is to end then. None of the
 // table's work is in flight when it returns.
-func (l *lane) follow(ctx context.Context, t *Table, progressed func()) error {
-	m := &member{ctx: ctx, table: t, progressed: progressed, left: make(chan error, 1)}
+func (l *lane) follow(ctx context.Context, t *Table, at Position, progressed func()) error {
+	m := &member{ctx: ctx, table: t, position: at, progressed: progressed, left: make(chan error, 1)}
 	select {
 	case l.joining <- m:
 		return <-m.left
@@ -146,26 +148,25 @@ func (l *lane) commit(ctx context.Context, deliveries []*Delivery) []*Delivery {
 		batches := make([]*change.Batch, len(pending))
 		for i, d := range pending {
 			batches[i] = d.Batch
-			mark.Entries = append(mark.Entries, Entry{Key: keyOf(tablePrefix, d.Table.Source, "position"), Value: string(d.Position)})
+			key := keyOf(tablePrefix, d.Table.Source, "position")
+			mark.Expect = append(mark.Expect, Entry{Key: key, Value: string(l.members[d.Table].position)})
+			mark.Entries = append(mark.Entries, Entry{Key: key, Value: string(d.Position)})
 		}
 		err := l.Target.Apply(ctx, batches, mark)
 		if err == nil {
+			for _, d := range pending {
+				l.members[d.Table].position = d.Position
+			}
 			return pending
 		}
 		if errors.Is(err, ErrRevised) {
-			if err = l.controls.refresh(ctx); err == nil && l.controls.current() == mark.Revision {
-				// The stored revision is behind ours, and so is all else.
-				err = errRolledBack
-				l.fail(err)
-			}
+			err = l.controls.refresh(ctx)
 		}
 		if err != nil {
 			blame(pending, err)
 		}
 	}
 }
-
-var errRolledBack = errors.New("the target has gone back to an earlier state; run again to learn which tables to reload")
 
 // blame sets err in the delivery of the table that it names, or else in all.
 func blame(deliveries []*Delivery, err error) {

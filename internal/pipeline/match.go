@@ -13,8 +13,7 @@ var unbracket = strings.NewReplacer("[", "", "]", "")
 
 // matchNames returns the names that text selects: owner.table or table alone,
 // perhaps in brackets, with * and ? as wildcards. Letter case is ignored when
-// nothing matches exactly. A table without an owner means dbo's, if several
-// owners have one.
+// nothing matches exactly.
 func matchNames(text string, names []change.Name) []change.Name {
 	for _, fold := range []bool{false, true} {
 		for _, form := range []string{text, unbracket.Replace(text)} {
@@ -25,21 +24,12 @@ func matchNames(text string, names []change.Name) []change.Name {
 					found = append(found, n)
 				}
 			}
-			if len(found) > 1 && !config.IsPattern(text) {
-				if own := matchExactly("dbo."+form, found); len(own) == 1 {
-					return own
-				}
-			}
 			if len(found) > 0 {
 				return found
 			}
 		}
 	}
 	return nil
-}
-
-func matchExactly(text string, names []change.Name) []change.Name {
-	return slices.DeleteFunc(slices.Clone(names), func(n change.Name) bool { return n.String() != text })
 }
 
 func matcher(text string, fold bool) func(string) bool {
@@ -70,7 +60,7 @@ func selectNames(text string, names []change.Name, line int, among string) ([]ch
 	case config.IsPattern(text):
 		return nil, config.Errorf(line, "no table %s matches %s; correct the pattern", among, text)
 	case len(names) == 0:
-		return nil, config.Errorf(line, "there is no table %s %s, nor any other", text, among)
+		return nil, config.Errorf(line, "there is no table %s %s", text, among)
 	}
 	candidates := make([]string, len(names))
 	for i, n := range names {

@@ -11,6 +11,8 @@ import (
 // postgresNameBytes is where PostgreSQL silently cuts an identifier.
 const postgresNameBytes = 63
 
+var postgresSystemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
+
 // identifier gives the target's name for a source's. A name that the user
 // chose keeps its letter case.
 func identifier(cfg *config.Pipeline, source, chosen string) string {

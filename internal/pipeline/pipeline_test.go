@@ -16,7 +16,7 @@ var catalog = []change.Name{
 
 func TestSelectNames(t *testing.T) {
 	for text, want := range map[string]string{
-		"orders":           "[dbo.orders]",
+		"orders":           "could be dbo.orders or sales.orders",
 		"[sales].[orders]": "[sales.orders]",
 		"regions":          "[sales.Regions]",
 		"dbo.Lines":        "[dbo.Lines]",

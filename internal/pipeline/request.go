@@ -36,15 +36,17 @@ func (p *Pipeline) Resume(ctx context.Context, args []string) ([]change.Name, er
 
 // Reload starts the tables again, now or at the next run, paused or not.
 func (p *Pipeline) Reload(ctx context.Context, args []string, from Restart) ([]change.Name, error) {
-	return p.requestFor(ctx, args, map[string]string{"paused": "", "restart": string(from) + " " + rand.Text()})
+	return p.requestFor(ctx, args, map[string]string{"paused": "", "removed": "", "restart": from.token()})
 }
+
+func (from Restart) token() string { return string(from) + " " + rand.Text() }
 
 func (p *Pipeline) requestFor(ctx context.Context, args []string, controls map[string]string) ([]change.Name, error) {
 	_, all, err := p.readState(ctx)
 	if err != nil {
 		return nil, err
 	}
-	names, err := p.tableNames(ctx)
+	names, err := p.tableNames(ctx, all)
 	if err != nil {
 		// Pausing must work while the source is down.
 		if names = all.started(); len(names) == 0 {
@@ -58,8 +60,8 @@ func (p *Pipeline) requestFor(ctx context.Context, args []string, controls map[s
 	return names, p.request(ctx, names, controls)
 }
 
-func (p *Pipeline) tableNames(ctx context.Context) ([]change.Name, error) {
-	selected, err := p.selectObjects(ctx)
+func (p *Pipeline) tableNames(ctx context.Context, all states) ([]change.Name, error) {
+	selected, err := p.selectObjects(ctx, all.started())
 	var names []change.Name
 	for _, s := range selected {
 		names = append(names, s.Name)

@@ -18,8 +18,9 @@ type selection struct {
 
 // selectObjects matches the file's entries against the catalog. An entry that
 // names a table wins over any pattern, and an earlier pattern over a later.
-// Patterns do not match views.
-func (p *Pipeline) selectObjects(ctx context.Context) ([]selection, error) {
+// Patterns do not match views. A started table is matched even when the source
+// has lost it, and then has no ID.
+func (p *Pipeline) selectObjects(ctx context.Context, started []change.Name) ([]selection, error) {
 	objects, err := p.Source.List(ctx)
 	if err != nil {
 		return nil, err
@@ -32,12 +33,21 @@ func (p *Pipeline) selectObjects(ctx context.Context) ([]selection, error) {
 			tables = append(tables, o.Name)
 		}
 	}
+	for _, name := range started {
+		if _, exists := byName[name]; !exists {
+			byName[name], all, tables = Object{Name: name}, append(all, name), append(tables, name)
+		}
+	}
 	var selected []selection
 	at := map[change.Name]int{}
 	for i := range p.Config.Tables {
 		entry, candidates := &p.Config.Tables[i], all
 		if config.IsPattern(entry.Name) {
 			candidates = tables
+		}
+		// A name does not become ambiguous because another owner takes it up.
+		if !config.IsPattern(entry.Name) && len(matchNames(entry.Name, candidates)) > 1 && len(matchNames(entry.Name, started)) == 1 {
+			candidates = started
 		}
 		names, err := selectNames(entry.Name, candidates, entry.Line, "in database "+p.Config.Source.Endpoint.Database)
 		if err != nil {
@@ -61,28 +71,59 @@ func (p *Pipeline) selectObjects(ctx context.Context) ([]selection, error) {
 
 // Tables reads the source's catalog and applies the file to it.
 func (p *Pipeline) Tables(ctx context.Context) ([]*Table, error) {
-	selected, err := p.selectObjects(ctx)
+	tables, _, err := p.resolve(ctx, states{})
+	return tables, err
+}
+
+// faultyTable is a started table that cannot be built any more. Of its fields,
+// only the name, the settings and Follows are set.
+type faultyTable struct {
+	*Table
+	err error
+}
+
+// resolve is Tables for a pipeline with a past. One started table's fault does
+// not fail it, since the others' changes must keep flowing.
+func (p *Pipeline) resolve(ctx context.Context, all states) (tables []*Table, faulty []faultyTable, err error) {
+	started := all.started()
+	selected, err := p.selectObjects(ctx, started)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	objects := make([]Object, len(selected))
-	for i, s := range selected {
-		objects[i] = s.Object
+	var objects []Object
+	for _, s := range selected {
+		if s.ID != 0 {
+			objects = append(objects, s.Object)
+		}
 	}
 	definitions, err := p.Source.Describe(ctx, objects)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	tables := make([]*Table, len(selected))
-	for i, s := range selected {
-		if tables[i], err = newTable(p.Config, s.entry, definitions[i]); err != nil {
-			return nil, err
+	for _, s := range selected {
+		var t *Table
+		if err = errGone(s.Name); s.ID != 0 {
+			t, err = newTable(p.Config, s.entry, definitions[0])
+			definitions = definitions[1:]
+		}
+		switch {
+		case err == nil:
+			tables = append(tables, t)
+		case slices.Contains(started, s.Name):
+			stub := &Table{Table: &change.Table{Source: s.Name}, Settings: s.entry, Follows: all[s.Name].record.Follows && p.Capture != nil}
+			faulty = append(faulty, faultyTable{stub, err})
+		default:
+			return nil, nil, err
 		}
 	}
 	if err := checkPatternColumns(tables); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return tables, checkTableNames(p.Config, tables)
+	return tables, faulty, checkTableNames(p.Config, tables)
+}
+
+func errGone(name change.Name) error {
+	return fmt.Errorf("it has been dropped or renamed on the source; run `syphon teardown FILE %s`, and take it out of the file", name)
 }
 
 // describeAgain rebuilds one table from the catalog as it is now.
@@ -93,7 +134,7 @@ func (p *Pipeline) describeAgain(ctx context.Context, t *Table) (*Table, error) 
 	}
 	i := slices.IndexFunc(objects, func(o Object) bool { return o.Name == t.Source })
 	if i < 0 {
-		return nil, fmt.Errorf("the source no longer has this table; remove it from the file and run `syphon teardown FILE %s`", t.Source)
+		return nil, errGone(t.Source)
 	}
 	definitions, err := p.Source.Describe(ctx, objects[i:i+1])
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/config"
 )
 
 const (
@@ -70,16 +71,24 @@ func (p *Pipeline) Run(ctx context.Context, options RunOptions) error {
 }
 
 func (p *Pipeline) run(ctx context.Context, options RunOptions) error {
-	tables, err := p.Tables(ctx)
+	owner, all, err := p.readState(ctx)
 	if err != nil {
 		return err
 	}
-	checked, err := p.admit(ctx, tables, options.From)
+	tables, faulty, err := p.resolve(ctx, all)
+	if err != nil {
+		return err
+	}
+	var checked *review
+	err = p.retryBriefly(ctx, func() (err error) {
+		checked, err = p.admit(ctx, tables, owner, all, options.From)
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	if options.From != "" {
-		if _, err := p.Reload(ctx, nil, options.From); err != nil {
+		if err := p.request(ctx, namesOf(tables), map[string]string{"restart": options.From.token()}); err != nil {
 			return err
 		}
 	}
@@ -99,18 +108,19 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) error {
 	for i, t := range tables {
 		supervisors[i] = r.newSupervisor(t, all.of(t.Source), checked)
 	}
+	for _, t := range faulty {
+		// With no checks to go by, it meets its fault for itself.
+		tables, supervisors = append(tables, t.Table), append(supervisors, &supervisor{runner: r, table: t.Table, state: all.of(t.Source)})
+	}
 	err = r.supervise(ctx, tables, supervisors)
 	return errors.Join(err, r.shutDown(ctx, supervisors))
 }
 
-// admit runs the checks. A fault in a table that has been started stops only
-// that table, since the others' changes must keep flowing. Any other fault
-// refuses the run before anything is changed.
-func (p *Pipeline) admit(ctx context.Context, tables []*Table, from Restart) (*review, error) {
-	owner, all, err := p.readState(ctx)
-	if err != nil {
-		return nil, err
-	}
+// admit runs the checks. A fault in a table that someone has just added to the
+// file refuses the run, before anything is changed. In any other table it stops
+// only that one, since a restart may be unattended, and the others' changes must
+// keep flowing.
+func (p *Pipeline) admit(ctx context.Context, tables []*Table, owner Owner, all states, from Restart) (*review, error) {
 	if from != "" {
 		for _, t := range tables {
 			all.of(t.Source).control.restart = string(from)
@@ -123,8 +133,12 @@ func (p *Pipeline) admit(ctx context.Context, tables []*Table, from Restart) (*r
 	if foreign := slices.IndexFunc(checked.plans, func(plan Plan) bool { return plan.Foreign }); foreign >= 0 {
 		return nil, Refusal(checked.plans[foreign : foreign+1])
 	}
-	started := all.started()
-	if err := firstUnmet(checked.findings, func(f Finding) bool { return !slices.Contains(started, f.Table) }); err != nil {
+	underWay, known := len(all.started()) > 0, map[change.Name]bool{}
+	for _, t := range tables {
+		s := all.of(t.Source)
+		known[t.Source] = s.record != nil || s.trouble != nil || underWay && config.IsPattern(t.Settings.Name)
+	}
+	if err := firstUnmet(checked.findings, func(f Finding) bool { return !known[f.Table] }); err != nil {
 		return nil, err
 	}
 	for _, f := range checked.findings {
@@ -162,10 +176,11 @@ func (p *Pipeline) claim(ctx context.Context, options RunOptions, fail context.C
 	}
 	r.copyHooks.pending = map[change.Name]bool{}
 	r.controls = &controls{
-		store: p.Target, fence: r.fence, revision: stored.Revision,
+		store: p.Target, id: stored.ID, fence: r.fence, revision: stored.Revision,
 		tables: states{}, watches: map[change.Name]context.CancelFunc{},
 	}
-	entries := []Entry{heartbeat()}
+	r.copyHooks.bracket.opened = stored.Entries[copyHooksKey] != ""
+	entries := []Entry{heartbeat(), p.sourceEntry()}
 	for name, s := range all {
 		// A table that was torn down, and is still in the file, is new again.
 		if s.control.removed {
@@ -244,13 +259,25 @@ func summarise(outcomes []error) error {
 	return fmt.Errorf("%w (also not caught up: %s)", failed[0], strings.Join(others, ", "))
 }
 
-// every repeats work until ctx ends. Only losing the fence ends the run.
+// endIfLost ends the run if the target's state is no longer the one that it
+// claimed, and reports whether it did. A rollback affects every table, idle
+// ones too, and starting again is what checks them all.
+func (r *runner) endIfLost(err error) bool {
+	switch {
+	case errors.Is(err, ErrFenced):
+		r.fail(ErrFenced)
+	case errors.Is(err, ErrRolledBack):
+		r.fail(fmt.Errorf("%w, as when it is restored from a backup; run again to learn which tables to reload", ErrRolledBack))
+	default:
+		return false
+	}
+	return true
+}
+
+// every repeats work until ctx ends.
 func (r *runner) every(ctx context.Context, interval time.Duration, work func(context.Context) error) {
 	for sleep(ctx, interval) == nil {
-		switch err := work(ctx); {
-		case errors.Is(err, ErrFenced):
-			r.fail(err)
-		case err != nil && ctx.Err() == nil:
+		if err := work(ctx); err != nil && !r.endIfLost(err) && ctx.Err() == nil {
 			r.warn("the pipeline's state is out of reach", err)
 		}
 	}

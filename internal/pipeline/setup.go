@@ -13,19 +13,22 @@ import (
 // PlanSetup returns the work that sets up capture for the tables that args
 // name, or for all. It changes nothing.
 func (p *Pipeline) PlanSetup(ctx context.Context, args []string) ([]Plan, error) {
-	tables, err := p.Tables(ctx)
+	owner, all, err := p.readState(ctx)
 	if err != nil {
 		return nil, err
+	}
+	tables, faulty, err := p.resolve(ctx, all)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range faulty {
+		p.Log.Warn("left out", "table", t.Source, "error", t.err)
 	}
 	chosen, err := chooseNames(args, namesOf(tables), "in this pipeline")
 	if err != nil {
 		return nil, err
 	}
 	tables = slices.DeleteFunc(tables, func(t *Table) bool { return !slices.Contains(chosen, t.Source) })
-	owner, _, err := p.readState(ctx)
-	if err != nil {
-		return nil, err
-	}
 	return p.Installer.PlanSetup(ctx, following(tables), owner)
 }
 
@@ -37,11 +40,11 @@ func namesOf(tables []*Table) []change.Name {
 	return names
 }
 
-// Adopt gives this pipeline's source objects to the file's target, after the
-// target has moved or been replaced. A process that still feeds the old target
+// Adopt gives this pipeline's source objects to the file's target, after
+// either side has moved or been replaced. A process that still feeds the old target
 // stops at its next batch.
 func (p *Pipeline) Adopt(ctx context.Context) error {
-	if err := p.Target.Request(ctx, nil); err != nil {
+	if err := p.Target.Request(ctx, []Entry{p.sourceEntry()}); err != nil {
 		return err
 	}
 	owner, _, err := p.readState(ctx)
@@ -99,7 +102,14 @@ func (p *Pipeline) execute(ctx context.Context, plan Plan) error {
 		if step.ByHand != "" || step.SQL == "" {
 			continue
 		}
-		if err := p.Source.Exec(ctx, step.SQL); err != nil {
+		var err error
+		if step.Guard != "" {
+			err = p.Source.Exec(ctx, step.Guard)
+		}
+		if err == nil {
+			err = p.Source.Exec(ctx, step.SQL)
+		}
+		if err != nil {
 			if plan.Table == (change.Name{}) {
 				return err
 			}
@@ -180,6 +190,9 @@ func (p *Pipeline) Script(plans []Plan) string {
 		for _, step := range plan.Steps {
 			if b.Len() == 0 {
 				b.WriteString(p.Installer.Preamble())
+			}
+			if step.Guard != "" {
+				b.WriteString(step.Guard + "\ngo\n")
 			}
 			if step.ByHand == "" {
 				b.WriteString(step.SQL + "\ngo\n")

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
@@ -12,7 +13,9 @@ type start struct {
 	copy     bool
 	clearing Clearing
 	waiting  Waiting
-	merged   bool
+	// ours is set when every row that the table has is one that we wrote.
+	ours            bool
+	merged, unswept bool
 }
 
 func planStart(t *Table, state *tableState) start {
@@ -22,6 +25,8 @@ func planStart(t *Table, state *tableState) start {
 		copy:   t.Settings.Start == config.StartCopy,
 		merged: t.Existing == change.Merge || ours && state.record.Merged && t.Existing != change.Truncate,
 	}
+	s.unswept = s.merged && ours && (state.record.Gap != "" || state.record.Unswept)
+	s.ours = ours && !state.record.Kept
 	asked := state.control.restartFrom()
 	if asked != "" {
 		s.copy = asked == FromCopy || !t.Follows
@@ -35,7 +40,7 @@ func planStart(t *Table, state *tableState) start {
 		s.clearing, s.waiting = KeepRows, KeepWaiting
 	case s.merged:
 		s.clearing, s.waiting = KeepRows, RereadWaiting
-	case ours || t.Existing == change.Truncate:
+	case s.ours || t.Existing == change.Truncate:
 		s.clearing, s.waiting = RemoveRows, DropWaiting
 	default:
 		s.clearing, s.waiting = ExpectEmpty, DropWaiting
@@ -50,7 +55,7 @@ func (s *supervisor) begin(ctx context.Context, how start) error {
 	t, state := s.table, s.state
 	rec := &record{
 		Format: recordFormat, Phase: phaseCopying, Shape: t.shape(s.Config.Source.Charset), Target: t.Target.String(),
-		Restart: state.control.restart, Merged: how.merged, Follows: t.Follows,
+		Restart: state.control.restart, Merged: how.merged, Unswept: how.unswept, Follows: t.Follows,
 	}
 	var position Position
 	var err error
@@ -67,8 +72,16 @@ func (s *supervisor) begin(ctx context.Context, how start) error {
 			rec.SplitKey = t.Definition.Columns[t.SplitColumn].Name
 		}
 	}
-	mark := s.mark(append(state.replace(rec), state.entry("position", string(position)))...)
-	if err := s.Target.Prepare(ctx, t.Table, how.clearing, mark); err != nil {
+	prepare := func(clearing Clearing) error {
+		return s.Target.Prepare(ctx, t.Table, clearing, s.mark(append(state.replace(rec), state.entry("position", string(position)))...))
+	}
+	if how.clearing != KeepRows || how.ours || how.merged {
+		err = prepare(how.clearing)
+	} else if err = prepare(ExpectEmpty); errors.Is(err, ErrHasRows) {
+		rec.Kept = true
+		err = prepare(KeepRows)
+	}
+	if err != nil {
 		return err
 	}
 	state.record, state.position, state.chunks = rec, position, map[int]int64{}

@@ -15,6 +15,8 @@ import (
 // escaped as a URL path segment.
 //
 //	heartbeat           when a running process last said so
+//	source              the address of the source that was last read
+//	copy_hooks          set from before_copy until after_copy
 //	control/T/paused    set by pause
 //	control/T/retry     a new token from each resume
 //	control/T/restart   a Restart and a new token, from each reload
@@ -27,6 +29,8 @@ import (
 // Commands write the controls, and only the running process writes the rest.
 const (
 	heartbeatKey  = "heartbeat"
+	sourceKey     = "source"
+	copyHooksKey  = "copy_hooks"
 	controlPrefix = "control/"
 	tablePrefix   = "table/"
 )
@@ -48,8 +52,12 @@ type record struct {
 	Target string `json:"target"`
 	// Restart is the control that this start answered.
 	Restart string `json:"restart,omitempty"`
-	// Merged is set when the table may hold rows that we did not write.
+	// Merged is set for a merge table. Kept is set for any other that had rows
+	// when it was started without a copy. Neither is ours to empty.
 	Merged bool `json:"merged,omitempty"`
+	Kept   bool `json:"kept,omitempty"`
+	// Unswept is set once a merge table has been copied again over a gap.
+	Unswept bool `json:"unswept,omitempty"`
 	// SplitKey is the column that Ranges divide.
 	SplitKey string  `json:"split_key,omitempty"`
 	Ranges   []Range `json:"ranges,omitempty"`
@@ -163,7 +171,7 @@ func compareNames(a, b change.Name) int { return strings.Compare(a.String(), b.S
 func parseStates(entries map[string]string) (states, error) {
 	all := states{}
 	for key, value := range entries {
-		if key == heartbeatKey {
+		if key == heartbeatKey || key == sourceKey || key == copyHooksKey {
 			continue
 		}
 		if err := all.parse(key, value); err != nil {

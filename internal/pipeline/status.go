@@ -71,7 +71,7 @@ func (p *Pipeline) Status(ctx context.Context) (*Status, error) {
 	backlogs, err := p.Installer.Backlogs(ctx)
 	var names []change.Name
 	if err == nil {
-		names, err = p.tableNames(ctx)
+		names, err = p.tableNames(ctx, all)
 	}
 	if err != nil {
 		status.Errors = append(status.Errors, err.Error())
@@ -112,6 +112,9 @@ func describeState(s *tableState) TableStatus {
 		ts.State, ts.CopiedRows = StateFollowing, s.record.Rows
 	default:
 		ts.State, ts.CopiedRows = StateCopied, s.record.Rows
+	}
+	if s.record != nil && s.record.Unswept {
+		ts.Warning = unswept
 	}
 	switch {
 	case s.control.removed:

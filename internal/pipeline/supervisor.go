@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/syphon-cdc/syphon/internal/change"
@@ -35,6 +36,8 @@ type supervisor struct {
 	failures atomic.Int64
 	// following is set while the last attempt had got past the copy.
 	following bool
+	// alone is set once the table has made its lane wait for a lock.
+	alone bool
 
 	copyHooks, captureHooks bracket
 }
@@ -88,11 +91,20 @@ func (s *supervisor) persist(ctx context.Context, c control) error {
 	for {
 		err := s.attempt(ctx, c)
 		s.stale = true
-		if errors.Is(err, ErrFenced) {
-			s.fail(ErrFenced)
+		// A lane can hear of the end of the run before this context does.
+		if s.endIfLost(err) || errors.Is(err, context.Canceled) {
+			<-ctx.Done()
 		}
 		if err == nil || ctx.Err() != nil {
 			return err
+		}
+		if errors.Is(err, ErrRedefined) {
+			s.Log.Info("checking it again, since "+ErrRedefined.Error(), "table", name)
+			s.checked = nil
+			if err := sleep(ctx, backOff(int(s.failures.Add(1)))); err != nil {
+				return err
+			}
+			continue
 		}
 		fault, ok := errors.AsType[*change.TableError](err)
 		if !ok {
@@ -109,6 +121,7 @@ func (s *supervisor) persist(ctx context.Context, c control) error {
 			return s.stop(ctx, &change.TableError{Table: name, Err: fmt.Errorf("gave up after %d retries: %w", limit, fault.Err)})
 		}
 		s.warn("retrying", fault)
+		s.alone = s.alone || s.following && errors.Is(err, ErrBlocked)
 		s.trouble = &trouble{Error: fault.Error()}
 		_ = s.report(ctx) // the next attempt reports again, and does not go on unless that works
 		if err := sleep(ctx, backOff(failures)); err != nil {
@@ -233,17 +246,20 @@ func (s *supervisor) admit(ctx context.Context) error {
 // it makes the application's writes fail.
 func (s *supervisor) findGap(ctx context.Context, plans []Plan) error {
 	i := slices.IndexFunc(plans, func(plan Plan) bool { return plan.Damage != "" })
-	if i < 0 || s.state.starting() {
+	if i < 0 {
 		return nil
 	}
 	damaged := plans[i]
-	if damaged.Urgent && s.canSetUp(damaged) {
+	mend := damaged.Urgent && s.canSetUp(damaged)
+	if mend {
+		s.Log.Warn("setting capture up again, since writes to the table were failing", "table", damaged.Table, "cause", damaged.Damage)
 		for _, plan := range plans {
 			if err := s.execute(ctx, plan); err != nil {
 				return err
 			}
 		}
-	} else if damaged.Urgent || s.reshaped(s.table, s.state) {
+	}
+	if s.state.starting() || !mend && (damaged.Urgent || s.reshaped(s.table, s.state)) {
 		return nil // the findings say more
 	}
 	return s.table.Gap(damaged.Damage)
@@ -262,7 +278,16 @@ func (s *supervisor) follow(ctx context.Context) error {
 	if s.failures.Load() == 0 {
 		s.Log.Info("following", "table", s.table.Source)
 	}
-	return s.lane.follow(ctx, s.table, func() {
+	l := s.lane
+	if s.alone {
+		l = newLane(s.runner)
+		own, stop := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { l.run(own) })
+		defer running.Wait()
+		defer stop()
+	}
+	return l.follow(ctx, s.table, s.state.position, func() {
 		s.reread = false
 		if s.failures.Swap(0) > 0 {
 			s.Log.Info("following again", "table", s.table.Source)

@@ -159,6 +159,9 @@ func (t *Table) nameColumns(cfg *config.Pipeline) error {
 	for i, defined := range t.Defined {
 		c := &t.Columns[i]
 		c.Target, c.TargetType = identifier(cfg, c.Source, renames[defined]), types[defined]
+		if cfg.Target.Kind == config.Postgres && slices.Contains(postgresSystemColumns, c.Target) {
+			return t.Errorf("column %s has a name that PostgreSQL keeps for itself; use rename for it", c.Source)
+		}
 		key := identity(cfg, c.Target)
 		if other, clash := taken[key]; clash {
 			return t.Errorf("columns %s and %s would both be %s on the target; use rename for one of them", other, c.Source, c.Target)

@@ -93,7 +93,10 @@ type Mark struct {
 	// Revision, unless zero, must still be the stored one, or the write fails
 	// with ErrRevised. This is what makes a pause take effect at once.
 	Revision int64
-	Entries  []Entry
+	// Expect must still be stored, or the write fails with ErrRolledBack. A
+	// target that was restored during a run has the same fence and revision.
+	Expect  []Entry
+	Entries []Entry
 }
 
 // Entry is one item of a pipeline's state. Both parts are UTF-8 without NUL,
@@ -138,4 +141,8 @@ var (
 	ErrFenced = errors.New("another process has taken over this pipeline, or it was torn down")
 	// ErrRevised means that a request came in since the state was last read.
 	ErrRevised = errors.New("the pipeline's controls have changed")
+	// ErrRolledBack means that the target has lost what it had committed.
+	ErrRolledBack = errors.New("the target has gone back to an earlier state")
+	// ErrHasRows is why ExpectEmpty fails.
+	ErrHasRows = errors.New("already has rows")
 )

@@ -118,9 +118,9 @@ func entry(d *pipeline.Definition) string {
 			unreadable = append(unreadable, scalar(c.Name))
 		}
 	}
-	comment := fmt.Sprintf("about %d rows; key %s", d.Rows, strings.Join(key, ", "))
+	comment := fmt.Sprintf("rows: about %d; key: %s", d.Rows, strings.Join(key, ", "))
 	if key == nil {
-		comment = fmt.Sprintf("about %d rows; no key, so it is copied only unless you give one", d.Rows)
+		comment = fmt.Sprintf("rows: about %d; no key, so it is copied only unless you give one", d.Rows)
 	}
 	if unreadable == nil {
 		return fmt.Sprintf("  - %-32s # %s\n", name, comment)

@@ -86,7 +86,7 @@ func (s *Source) checkLog(ctx context.Context, server *Server, findings []pipeli
 	case free < lowLogBytes:
 		findings = append(findings, pipeline.Finding{Severity: pipeline.Warning,
 			Message: fmt.Sprintf("the transaction log of %s has only %d KiB free, and triggers log each change again; dump it or extend it", database, free>>10),
-			SQL:     fmt.Sprintf("dump transaction %[1]s to 'FILE'\ngo\n-- or\nalter database %[1]s log on DEVICE = '500M'\ngo\n", Quote(database)),
+			SQL:     fmt.Sprintf("use master\ngo\ndump transaction %[1]s to 'FILE'\ngo\n-- or\nalter database %[1]s log on DEVICE = '500M'\ngo\n", Quote(database)),
 		})
 	}
 	return findings, nil

@@ -8,8 +8,10 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/wire/tds"
 )
 
@@ -19,19 +21,20 @@ const (
 	ErrNoObject      = 208
 	ErrLockTableWait = 12207
 
-	errSchemaChanged  = 540
-	errNoProcCache    = 701
-	errNoDatabase     = 911
-	errNotRecovered   = 921
-	errOffline        = 950
-	errOutOfSpace     = 1105
-	errOutOfLocks     = 1204
-	errDeadlock       = 1205
-	errTooManyUsers   = 1601
-	errShutdown       = 6002
-	errNotAUser       = 10351
-	errLockWait       = 12205
-	severityOfBreakup = 19
+	errSchemaChanged     = 540
+	errNoProcCache       = 701
+	errNoDatabase        = 911
+	errNotRecovered      = 921
+	errOffline           = 950
+	errOutOfSpace        = 1105
+	errOutOfLocks        = 1204
+	errDeadlock          = 1205
+	errTooManyUsers      = 1601
+	errNoDefaultDatabase = 4001
+	errShutdown          = 6002
+	errNotAUser          = 10351
+	errLockWait          = 12205
+	severityOfBreakup    = 19
 )
 
 var (
@@ -61,7 +64,7 @@ func (s *Source) classify(err error) error {
 		case errOutOfSpace:
 			return change.Transient(fmt.Errorf("the source's database or log is full; dump the transaction log or extend the database: %w", err))
 		case errLockWait, ErrLockTableWait:
-			return change.Transient(fmt.Errorf("waiting for a transaction that is open on the source: %w", err))
+			return change.Transient(fmt.Errorf("%w: %w", pipeline.ErrBlocked, err))
 		case errDeadlock, errOutOfLocks, errSchemaChanged, errNoProcCache, errNotRecovered, errOffline, errTooManyUsers, errShutdown:
 			return change.Transient(err)
 		}
@@ -81,6 +84,10 @@ func isNetworkError(err error) bool {
 	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed)
 }
 
+// passingLoginCauses are what a server says before "Login failed" while it is
+// full, or still recovering the login's default database.
+var passingLoginCauses = []int{errTooManyUsers, errNotRecovered, errNoDefaultDatabase}
+
 // loginError adds the next step. A refused login is not retried, since that
 // would lock the account.
 func (s *Source) loginError(err error) error {
@@ -88,8 +95,11 @@ func (s *Source) loginError(err error) error {
 	advise := func(advice string, args ...any) error {
 		return fmt.Errorf("%w; %s", err, fmt.Sprintf(advice, args...))
 	}
+	refusal, _ := errors.AsType[*tds.Error](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch number := Number(err); {
+	case number == tds.NumberLoginFailed && slices.Contains(passingLoginCauses, Number(errors.Unwrap(refusal))):
+		return change.Transient(err)
 	case number == tds.NumberLoginFailed:
 		return advise("check the user in source.url, and source.password")
 	case number == errNoDatabase:
@@ -100,9 +110,17 @@ func (s *Source) loginError(err error) error {
 		return s.classify(err)
 	case untrusted:
 		return advise("set source.tls.ca to the issuer's certificate, or source.tls.server_name to a name in the server's")
+	case isNetworkError(err) && strings.Contains(err.Error(), "; check "): // the client has given its own advice
+		return change.Transient(fmt.Errorf("%w (source.url, source.tls)", err))
 	case isNetworkError(err):
 		return change.Transient(advise("check the host and port in source.url, and that source.tls matches the server"))
 	default:
 		return err
 	}
+}
+
+// IsDataError reports whether evaluating an expression failed on some value: a
+// conversion, an overflow, a division by zero, or a function's domain.
+func IsDataError(err error) bool {
+	return slices.Contains([]int{220, 227, 232, 241, 247, 249, 265, 535, 536, 3606, 3607, 3622, 3624}, Number(err))
 }

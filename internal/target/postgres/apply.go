@@ -1,12 +1,15 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
@@ -71,6 +74,9 @@ func (w *work) add(p *plan, b *change.Batch) error {
 	w.used++
 	net.Reduce(b)
 	for i := range net.Groups {
+		if g := &net.Groups[i]; g.Action != fold.Upsert {
+			g.Items = slices.DeleteFunc(g.Items, func(item fold.Item) bool { return p.cannotHold(b.Row(item.ID)) })
+		}
 		st := p.statement(&net.Groups[i])
 		for items := net.Groups[i].Items; len(items) > 0; {
 			n := 1
@@ -81,6 +87,17 @@ func (w *work) add(p *plan, b *change.Batch) error {
 		}
 	}
 	return nil
+}
+
+// cannotHold reports whether the row's key has a NUL in text. No row here has
+// such a key, so there is nothing to delete, and asking would be an error.
+func (p *plan) cannotHold(row change.Row) bool {
+	for _, i := range p.table.Key {
+		if p.codecs[i].kind.IsText() && p.attributes[i].Base.OID != pgtype.ByteaOID && bytes.IndexByte(row.Bytes(i), 0) >= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // fitting returns how many of the items go in one statement: at least one.

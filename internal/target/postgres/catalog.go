@@ -2,7 +2,10 @@ package postgres
 
 import (
 	"context"
+	"fmt"
+	"hash/crc32"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -190,5 +193,10 @@ func (r *relation) addKey(t *change.Table) string {
 	case slices.ContainsFunc(r.Constraints, func(k constraint) bool { return k.Kind == "p" }):
 		kind = "unique"
 	}
-	return "alter table " + qualified(t.Target) + " add " + kind + " (" + rules.ColumnList(t, t.Key...) + ")"
+	// PostgreSQL's own choice, orders_pkey, may be a table that is yet to come.
+	const room = 63 - len("_pkey_12345678")
+	table := t.Target.Table
+	name := fmt.Sprintf("%s_pkey_%08x", strings.ToValidUTF8(table[:min(len(table), room)], ""),
+		crc32.ChecksumIEEE(fmt.Append(nil, table, rules.ColumnList(t, t.Key...))))
+	return "alter table " + qualified(t.Target) + " add constraint " + rules.Quote(name) + " " + kind + " (" + rules.ColumnList(t, t.Key...) + ")"
 }

@@ -53,7 +53,7 @@ var stateTables = []change.Name{
 }
 
 // markStatement locks the pipeline's row, writes the entries if the fence and
-// revision hold, and returns the row.
+// revision hold, and returns the row and whether the expected entries were there.
 var markStatement = &statement{
 	sql: `
 		with p as (select id, fence, revision from syphon.pipelines where name = $1 for share),
@@ -64,8 +64,11 @@ var markStatement = &statement{
 		written as (
 			insert into syphon.entries select $1, key, value from e where value <> ''
 			on conflict (pipeline, key) do update set value = excluded.value)
-		select id, fence, revision, ` + boundIdling + ` from p`,
-	types: []uint32{pgtype.TextOID, pgtype.Int8OID, pgtype.Int8OID, pgtype.TextArrayOID, pgtype.TextArrayOID},
+		select id, fence, revision, not exists (
+			select from (select unnest($6) as key, unnest($7) as value) x
+			where value is distinct from (select value from syphon.entries where pipeline = $1 and key = x.key)),
+		` + boundIdling + ` from p`,
+	types: []uint32{pgtype.TextOID, pgtype.Int8OID, pgtype.Int8OID, pgtype.TextArrayOID, pgtype.TextArrayOID, pgtype.TextArrayOID, pgtype.TextArrayOID},
 }
 
 // writerKey is the second number of the lock that marks this pipeline's writers.
@@ -86,27 +89,33 @@ func (t *Target) begin(ctx context.Context, c *pgx.Conn) error {
 }
 
 func (t *Target) queueMark(s *session, mark pipeline.Mark) error {
-	// One statement cannot write a key twice, and a fixed order avoids deadlocks.
-	values := make(map[string]string, len(mark.Entries))
-	for _, e := range mark.Entries {
-		values[e.Key] = e.Value
-	}
-	keys := slices.Sorted(maps.Keys(values))
 	return s.execute(markStatement, func() {
 		s.textValue(t.pipeline)
 		s.int8Value(mark.Fence)
 		s.int8Value(mark.Revision)
-		f := s.openArray(pgtype.TextOID, len(keys))
-		for _, key := range keys {
-			s.textValue(key)
-		}
-		s.close(f)
-		f = s.openArray(pgtype.TextOID, len(keys))
-		for _, key := range keys {
-			s.textValue(values[key])
-		}
-		s.close(f)
+		s.entries(mark.Entries)
+		s.entries(mark.Expect)
 	})
+}
+
+// entries writes two parameters: the keys and the values.
+func (o *output) entries(entries []pipeline.Entry) {
+	// One statement cannot write a key twice, and a fixed order avoids deadlocks.
+	values := make(map[string]string, len(entries))
+	for _, e := range entries {
+		values[e.Key] = e.Value
+	}
+	keys := slices.Sorted(maps.Keys(values))
+	f := o.openArray(pgtype.TextOID, len(keys))
+	for _, key := range keys {
+		o.textValue(key)
+	}
+	o.close(f)
+	f = o.openArray(pgtype.TextOID, len(keys))
+	for _, key := range keys {
+		o.textValue(values[key])
+	}
+	o.close(f)
 }
 
 // commit ends a transaction with its mark.
@@ -137,6 +146,9 @@ func (t *Target) settle(ctx context.Context, c *pgx.Conn, mark pipeline.Mark, r 
 	t.mu.Unlock()
 	if err := rules.Admit(mark, claimed, stored); err != nil {
 		return err
+	}
+	if r.row[3] != "t" {
+		return pipeline.ErrRolledBack
 	}
 	return run(ctx, c, "commit")
 }

@@ -126,6 +126,15 @@ func revision(d *Driver) {
 	d.OK(d.Target.Write(d.Context(), mark))
 	d.WantEntries("position", "1")
 
+	next := d.Mark("position", "2")
+	for _, lost := range []pipeline.Entry{{Key: "position", Value: "0"}, {Key: "chunk", Value: "1"}} {
+		next.Expect = []pipeline.Entry{{Key: "position", Value: "1"}, lost}
+		d.wantRefused(t, next, pipeline.ErrRolledBack)
+	}
+	next.Expect = next.Expect[:1]
+	d.OK(d.Target.Apply(d.Context(), nil, next))
+	d.WantEntries("position", "2")
+
 	early := &Driver{TB: d, Target: open(d, d.Place, "never run")}
 	d.OK(early.Target.Request(d.Context(), d.Mark("pause", "t").Entries))
 	if got := early.read(""); got.ID == "" || got.Fence != 0 || got.Revision != 2 || got.Entries["pause"] != "t" {

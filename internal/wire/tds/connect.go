@@ -168,7 +168,7 @@ func dial(ctx context.Context, cfg *Config) (net.Conn, error) {
 	if err := tc.HandshakeContext(ctx); err != nil {
 		_ = nc.Close()
 		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-			return nil, fmt.Errorf("TLS handshake: %w; check the host name and the CA file", err)
+			return nil, fmt.Errorf("TLS handshake: %w", err)
 		}
 		return nil, fmt.Errorf("TLS handshake: %w; check that the server uses TLS on this port", err)
 	}

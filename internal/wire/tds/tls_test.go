@@ -53,7 +53,7 @@ func TestTLS(t *testing.T) {
 		{"client certificate", mutual, &TLSOptions{CAFile: ca, CertFile: clientCert, KeyFile: clientKey}, ""},
 		{"wrong host", open, &TLSOptions{CAFile: ca, ServerName: "ase.example"}, "ase.example"},
 		{"another CA", open, &TLSOptions{CAFile: clientCert}, "unknown authority"},
-		{"system roots", open, &TLSOptions{}, "check the host name and the CA file"},
+		{"system roots", open, &TLSOptions{}, "failed to verify certificate"},
 		{"no client certificate", mutual, &TLSOptions{CAFile: ca}, "certificate"},
 		{"plain server", nil, &TLSOptions{CAFile: ca}, "check that the server uses TLS"},
 		{"plain client", open, nil, "whether it needs TLS"},

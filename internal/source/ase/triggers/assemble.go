@@ -2,11 +2,13 @@ package triggers
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
 )
 
 // assembly turns a round's entries into events. It may stop anywhere: every
@@ -30,7 +32,7 @@ func (r *round) deliver(maxEvents int) *pipeline.Delivery {
 	q := r.queue
 	d := &pipeline.Delivery{Table: q.table}
 	if r.err != nil {
-		d.Err = explain(q.table, r.err)
+		d.Err = r.explain()
 		return d
 	}
 	a := &assembly{round: r, last: make([]change.Op, len(r.current))}
@@ -61,11 +63,11 @@ func (r *round) deliver(maxEvents int) *pipeline.Delivery {
 	if r.resume > q.at.Reread {
 		q.at.Reread = 0
 	}
-	if len(ids) == 0 {
+	if len(ids) == 0 && (bad != nil || !q.restamped) {
 		d.Err = bad // rows before a bad one are delivered first
 		return d
 	}
-	if !r.how.images {
+	if !r.how.images && a.end > 0 {
 		a.reconcile()
 	}
 	r.next = q.at
@@ -73,6 +75,16 @@ func (r *round) deliver(maxEvents int) *pipeline.Delivery {
 	r.batch.Origin, q.read = q.at.Epoch, r
 	d.Batch, d.Position = &r.batch, r.next.encode()
 	return d
+}
+
+// explain blames a row for a fault in evaluating the filter, such as a division
+// by zero, so that resuming judges the rows as they are by then.
+func (r *round) explain() error {
+	t := r.queue.table
+	if r.queue.filter != nil && ase.IsDataError(r.err) {
+		return &change.TableError{Table: t.Source, Row: true, Err: fmt.Errorf("its where fails on a changed row; mend the row on the source, and resume the table: %w", r.err)}
+	}
+	return explain(t, r.err)
 }
 
 // take stops at an entry that cannot be delivered, and returns why.
@@ -98,17 +110,19 @@ func (a *assembly) take(maxEvents int) error {
 // anything in a row outside the filter.
 func (a *assembly) fault(e *entry) error {
 	switch {
+	case e.op == opDelete || e.op == opBefore:
+		return nil
 	case e.current >= 0:
 		return a.current[e.current].err
-	case e.err == nil || !e.passes:
-		return nil
-	case e.op == opInsert || e.op == opAfter:
-		return e.err
-	}
-	if row := a.batch.Row(e.row); slices.ContainsFunc(a.batch.Table.Key, row.Unavailable) {
+	case e.passes:
 		return e.err
 	}
 	return nil
+}
+
+// badKey reports whether the entry's key could not be read. No target has such a row.
+func (r *round) badKey(e *entry) bool {
+	return e.err != nil && slices.ContainsFunc(r.batch.Table.Key, r.batch.Row(e.row).Unavailable)
 }
 
 // leftOut lists, in order, the held entries that stay in the queue. If nothing
@@ -127,6 +141,9 @@ func (a *assembly) leftOut(blocked bool) []int {
 }
 
 func (a *assembly) emit(op change.Op, before, after change.RowID, e *entry) {
+	if a.badKey(e) {
+		return
+	}
 	a.batch.Events = append(a.batch.Events, change.Event{Op: op, Before: before, After: after, Seq: e.id})
 	if e.current >= 0 {
 		a.last[e.current] = op
@@ -202,22 +219,27 @@ func (a *assembly) takeUpdate(old, e *entry) {
 	}
 }
 
+// takeKey delivers the row as it is now. Where the scan is judged, only an old
+// row within the filter can cause a delete.
 func (a *assembly) takeKey(e *entry) {
-	if e.op == opBefore {
+	if e.current < 0 {
 		return
 	}
 	op := change.Update
 	if e.op == opInsert {
 		op = change.Insert
 	}
-	switch current := a.current[e.current].row; {
-	case e.op == opDelete:
-		a.emit(change.Delete, e.row, change.NoRow, e)
-	case current != change.NoRow:
-		a.emit(op, change.NoRow, current, e)
+	switch current := a.current[e.current]; {
+	case e.op == opDelete, e.op == opBefore && current.row == change.NoRow:
+		if e.passes {
+			a.emit(change.Delete, e.row, change.NoRow, e)
+		}
+	case e.op == opBefore:
+	case current.row != change.NoRow:
+		a.emit(op, change.NoRow, current.row, e)
 	case a.queue.filter == nil: // gone since, and all but its key unknown
 		a.emit(op, change.NoRow, e.row, e)
-	case op == change.Update: // it may have just left the filter
+	case op == change.Update && !a.how.judged: // it may have just left the filter
 		a.emit(change.Delete, e.row, change.NoRow, e)
 	}
 }
@@ -230,7 +252,7 @@ func (a *assembly) reconcile() {
 		current := a.current[i]
 		e := &entry{id: seq, current: -1}
 		switch exists := current.row != change.NoRow; {
-		case op == change.Delete && exists:
+		case op == change.Delete && exists && current.err == nil:
 			a.emit(change.Insert, change.NoRow, current.row, e)
 		case (op == change.Insert || op == change.Update) && !exists:
 			a.emit(change.Delete, a.entries[current.first].row, change.NoRow, e)

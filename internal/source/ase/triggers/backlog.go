@@ -75,12 +75,12 @@ func (c *Capture) Expire(ctx context.Context, tables []*pipeline.Table) error {
 // Abandon implements [pipeline.Installer].
 func (c *Capture) Abandon(ctx context.Context, t *pipeline.Table, owner pipeline.Owner) error {
 	n := c.namesOf(t.Source)
-	if err := c.setEpoch(ctx, t, owner, "null"); err != nil {
-		return err
-	}
 	var last int64
 	if err := c.source.Rows(ctx, n.lastWaiting(), func(q *ase.Query) { last = q.Int(0) }); err != nil {
 		return err
 	}
-	return c.source.Exec(ctx, inSmallSteps(fmt.Sprintf("delete %s where %s and syphon_id <= %d", n.changesSQL(), waiting, last)))
+	if _, err := c.setEpoch(ctx, t, owner, "null"); err != nil {
+		return err
+	}
+	return c.source.Exec(ctx, inSmallSteps(fmt.Sprintf("delete %s where %s and %s", n.changesSQL(), waiting, n.through(last, "epoch is null"))))
 }

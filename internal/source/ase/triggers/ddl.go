@@ -69,6 +69,17 @@ func (n names) objectsNamed(literals string) string {
 	return fmt.Sprintf("select 1 from sysobjects where uid = user_id(%s) and name in (%s)", ase.Literal(n.table.Schema), literals)
 }
 
+// refuseToReplace ends the session if the table has gained a trigger that ours
+// would silently replace. A mere error would not stop a script.
+func (n names) refuseToReplace(op operation) string {
+	return fmt.Sprintf(`if exists (select 1 from sysobjects t, sysobjects g
+    where t.uid = user_id(%s) and t.name = %s and g.id = t.%strig and g.name <> %s)
+begin
+    raiserror 20002 'the table now has a trigger that the next one would replace; run syphon check again'
+    select syb_quit()
+end`, ase.Literal(n.table.Schema), ase.Literal(n.table.Table), op.String()[:3], ase.Literal(n.trigger(op).Table))
+}
+
 // createTrigger signs the text, so that a trigger which someone has added to
 // can be told from one that is ours to drop.
 func (l *layout) createTrigger(op operation) string {
@@ -106,7 +117,7 @@ func (l *layout) logging(op operation) string {
 		return deletes
 	}
 	updates := l.insertInto() + l.selectRows(opAfter, "inserted")
-	if l.images {
+	if l.images || l.judges {
 		var order []string
 		for i := range l.key() {
 			order = append(order, fmt.Sprint(3+i))

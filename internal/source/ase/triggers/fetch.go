@@ -54,11 +54,13 @@ func (r *round) listKeys() {
 	var key []byte
 	for i := range r.entries {
 		e := &r.entries[i]
-		if e.op == opBefore || e.err != nil || r.how.images && (e.op == opDelete || !e.passes) {
+		if r.how.images && (e.op == opBefore || e.op == opDelete || e.err != nil || !e.passes) || e.op == opBefore && !r.how.judged {
 			continue
 		}
 		key = r.batch.Row(e.row).AppendKey(key[:0])
 		place, seen := places[string(key)]
+		// Keys that cannot be read all look alike.
+		seen = seen && e.err == nil
 		if !seen {
 			place = int32(len(r.current))
 			places[string(key)], r.current = place, append(r.current, currentRow{first: i, row: change.NoRow})

@@ -1,6 +1,7 @@
 package triggers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -35,6 +36,8 @@ type inventory struct {
 	server *ase.Server
 	tables map[change.Name]*foundTable
 	rows   map[change.Name]stateRow
+	// named holds the triggers that have names like ours, wherever they are.
+	named map[change.Name]*trigger
 	// unreadable holds the owners whose state table this login may not read.
 	unreadable map[string]bool
 
@@ -47,6 +50,7 @@ type inventory struct {
 type foundTable struct {
 	id       int64
 	remote   bool
+	stamp    stamp
 	triggers map[int64]*trigger
 }
 
@@ -55,7 +59,7 @@ func (t *foundTable) addTrigger(id int64, op operation, disabled bool) {
 		return
 	}
 	if t.triggers[id] == nil {
-		t.triggers[id] = &trigger{}
+		t.triggers[id] = &trigger{id: id}
 	}
 	t.triggers[id].fires |= op
 	t.triggers[id].disabled = t.triggers[id].disabled || disabled
@@ -106,21 +110,15 @@ func ownedBy(owner pipeline.Owner) string {
 	return fmt.Sprintf("target = %s and (target_id is null or target_id = %s)", ase.Literal(label(owner.Address)), ase.Literal(owner.ID))
 }
 
-// inspect reads the tables, their triggers' names and our state rows.
+// inspect reads the tables, their triggers' ids and our state rows.
 func (c *Capture) inspect(ctx context.Context) (*inventory, error) {
-	server, err := c.source.Server(ctx)
+	inv, err := c.readTables(ctx, "o.type = 'U'")
 	if err != nil {
 		return nil, err
 	}
-	inv := &inventory{server: server, tables: map[change.Name]*foundTable{}}
-	err = c.source.Rows(ctx, `select o.id, u.name, o.name, o.sysstat2, o.instrig, o.updtrig, o.deltrig
-from sysobjects o, sysusers u where o.uid = u.uid and o.type = 'U'`, func(q *ase.Query) {
-		status := q.Int(3)
-		t := &foundTable{id: q.Int(0), remote: status&tableIsRemote != 0, triggers: map[int64]*trigger{}}
-		t.addTrigger(q.Int(4), onInsert, status&insertDisabled != 0)
-		t.addTrigger(q.Int(5), onUpdate, status&updateDisabled != 0)
-		t.addTrigger(q.Int(6), onDelete, status&deleteDisabled != 0)
-		inv.tables[change.Name{Schema: q.String(1), Table: q.String(2)}] = t
+	inv.named = map[change.Name]*trigger{}
+	err = c.source.Rows(ctx, "select id, user_name(uid), name from sysobjects where type = 'TR' and name like 'syphon%'", func(q *ase.Query) {
+		inv.named[change.Name{Schema: q.String(1), Table: q.String(2)}] = &trigger{id: q.Int(0)}
 	})
 	if err != nil {
 		return nil, err
@@ -129,6 +127,59 @@ from sysobjects o, sysusers u where o.uid = u.uid and o.type = 'U'`, func(q *ase
 		return nil, err
 	}
 	return inv, c.readPrivileges(ctx, inv)
+}
+
+// inspectTable reads one table and its triggers.
+func (c *Capture) inspectTable(ctx context.Context, t *pipeline.Table) (*inventory, error) {
+	inv, err := c.readTables(ctx, fmt.Sprintf("o.id = %d", t.Definition.ID))
+	if err != nil {
+		return nil, err
+	}
+	return inv, c.readTriggers(ctx, inv, []change.Name{t.Source})
+}
+
+func (c *Capture) readTables(ctx context.Context, condition string) (*inventory, error) {
+	server, err := c.source.Server(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inv := &inventory{server: server, tables: map[change.Name]*foundTable{}}
+	return inv, c.source.Rows(ctx, "select "+stampColumns+" from sysobjects o where "+condition+`
+select proc_role('sa_role'), r.value from master..sysconfigures c, master..syscurconfigs r
+where c.config = r.config and c.name = 'identity grab size'`, func(q *ase.Query) {
+		if len(q.Columns()) == 2 {
+			inv.administrator, inv.grabSize = q.Int(0) == 1, q.Int(1)
+			return
+		}
+		name, t := scanTable(q)
+		inv.tables[name] = t
+	})
+}
+
+// distrust says why images that are logged beside these triggers could be out
+// of order, if they could.
+func (inv *inventory) distrust(triggers []*trigger) string {
+	if inv.grabSize != 1 {
+		return "the server's `identity grab size` is not 1"
+	}
+	for _, t := range triggers {
+		if t.signed == "" {
+			return fmt.Sprintf("its trigger %s may rewrite rows", t.name)
+		}
+	}
+	return ""
+}
+
+// strays lists the triggers that have the names of a table's own, but are on
+// another, as they are once the table has been renamed and made anew.
+func (inv *inventory) strays(n names) []*trigger {
+	var strays []*trigger
+	for _, op := range operations {
+		if t, table := inv.named[n.trigger(op)], inv.tables[n.table]; t != nil && table != nil && table.triggers[t.id] == nil {
+			strays = append(strays, t)
+		}
+	}
+	return strays
 }
 
 // stateTables lists this pipeline's state tables, one for each owner.
@@ -161,13 +212,6 @@ func (c *Capture) readState(ctx context.Context) (rows map[change.Name]stateRow,
 }
 
 func (c *Capture) readPrivileges(ctx context.Context, inv *inventory) error {
-	err := c.source.Rows(ctx, `select proc_role('sa_role'), r.value from master..sysconfigures c, master..syscurconfigs r
-where c.config = r.config and c.name = 'identity grab size'`, func(q *ase.Query) {
-		inv.administrator, inv.grabSize = q.Int(0) == 1, q.Int(1)
-	})
-	if err != nil {
-		return err
-	}
 	if inv.createsTables = inv.administrator || inv.server.User == "dbo"; inv.createsTables {
 		return nil
 	}
@@ -205,6 +249,11 @@ where k.constrid = o.id and o.type = 'TR' and k.tableid in (`+ase.IDList(ids)+")
 	for _, t := range byID {
 		maps.Copy(triggers, t.triggers)
 	}
+	for _, name := range tables {
+		for _, t := range inv.strays(c.namesOf(name)) {
+			triggers[t.id] = cmp.Or(triggers[t.id], t)
+		}
+	}
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(triggers)), ase.ObjectsPerQuery) {
 		if err := c.readTriggerTexts(ctx, ase.IDList(ids), triggers); err != nil {
 			return err
@@ -214,8 +263,13 @@ where k.constrid = o.id and o.type = 'TR' and k.tableid in (`+ase.IDList(ids)+")
 }
 
 func (c *Capture) readTriggerTexts(ctx context.Context, ids string, triggers map[int64]*trigger) error {
-	err := c.source.Rows(ctx, "select id, name from sysobjects where id in ("+ids+")", func(q *ase.Query) {
-		triggers[q.Int(0)].name = q.String(1)
+	err := c.source.Rows(ctx, fmt.Sprintf(`select id, name, 0 from sysobjects where id in (%s)
+select id, object_name(depid), 1 from sysdepends where id in (%[1]s)`, ids), func(q *ase.Query) {
+		if t := triggers[q.Int(0)]; q.Int(2) == 0 {
+			t.name = q.String(1)
+		} else {
+			t.uses = append(t.uses, q.String(1))
+		}
 	})
 	if err != nil {
 		return err

@@ -19,6 +19,9 @@ const (
 	// ownBytes covers the row's header and our four columns.
 	ownBytes   = 48
 	maxColumns = 1024 - 4
+	// maxSortedColumns is for old and new rows, which the update trigger sorts.
+	// A worktable may be limited to 254 columns of varying length.
+	maxSortedColumns = 250
 )
 
 // layout is the columns of a change table.
@@ -28,6 +31,9 @@ type layout struct {
 	filter *ase.Filter
 	// images is false when only keys are logged.
 	images bool
+	// judges is set when the filter's columns are logged beside the key, for old
+	// rows too, although the other columns are not.
+	judges bool
 	// columns has the key's columns first.
 	columns []loggedColumn
 }
@@ -60,13 +66,25 @@ func layouts(n names, t *pipeline.Table, pageSize int) ([]*layout, error) {
 		}
 	}
 	var found []*layout
-	if columns := fit(t.Definition, all, pageSize); columns != nil && judgeable {
+	if columns := fit(t.Definition, all, pageSize); columns != nil && judgeable && len(all) <= maxSortedColumns {
 		found = append(found, &layout{names: n, table: t, filter: filter, images: true, columns: columns})
 	}
-	if columns := fit(t.Definition, key, pageSize); columns != nil {
-		found = append(found, &layout{names: n, table: t, filter: filter, columns: columns})
+	least, judges := key, sharesTarget(t)
+	for _, defined := range filter.Columns() {
+		if judges && !slices.Contains(least, defined) {
+			least = append(least, defined)
+		}
+	}
+	if columns := fit(t.Definition, least, pageSize); columns != nil && (judgeable || !judges) {
+		found = append(found, &layout{names: n, table: t, filter: filter, judges: judges, columns: columns})
 	}
 	return found, nil
+}
+
+// sharesTarget reports whether a key outside the table's filter may be someone
+// else's row on the target, which a change to that key must not delete.
+func sharesTarget(t *pipeline.Table) bool {
+	return t.Existing == change.Merge && strings.TrimSpace(t.Settings.Where) != ""
 }
 
 // loggable is false for what is read by key instead: ASE keeps long values out
@@ -135,6 +153,9 @@ func widened(c *pipeline.ColumnDefinition, widen func(int) int) (string, int) {
 // digest names the layout in the state table and in the triggers' text.
 func (l *layout) digest() string {
 	parts := []string{fmt.Sprint(l.images, len(l.table.Key))}
+	if l.judges {
+		parts = append(parts, "judges")
+	}
 	for _, c := range l.columns {
 		parts = append(parts, l.table.Definition.Columns[c.defined].Name, c.typ)
 	}

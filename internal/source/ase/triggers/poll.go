@@ -1,6 +1,7 @@
 package triggers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,6 +15,8 @@ const (
 	// A table that has just had changes is looked at again after poll halved
 	// this many times. Each look that finds nothing undoes one halving.
 	halvings = 5
+	// pollsPerStamp is how seldom a quiet table's stamp is read.
+	pollsPerStamp = 10
 	// longestSleep lets the caller see to tables that join or leave.
 	longestSleep = 100 * time.Millisecond
 
@@ -107,7 +110,7 @@ func (c *Capture) reschedule(q *queue, found, more bool) {
 // probe asks about quiet tables in the cheapest way, and returns the queues
 // that are worth a scan.
 func (c *Capture) probe(ctx context.Context, due []*queue) (busy []*queue, failed []*pipeline.Delivery) {
-	var quiet []*queue
+	var quiet, unstamped []*queue
 	var tasks []*ase.Task
 	found := make([]int64, len(due))
 	for _, q := range due {
@@ -116,11 +119,13 @@ func (c *Capture) probe(ctx context.Context, due []*queue) (busy []*queue, faile
 			continue
 		}
 		tasks = append(tasks, number(fmt.Sprintf("if exists (select 1 from %s where %s) select 1 else select 0", q.names.changesSQL(), waiting), &found[len(quiet)]))
-		quiet = append(quiet, q)
+		if quiet = append(quiet, q); time.Since(q.stamped) > pollsPerStamp*c.follow.Poll {
+			q.stamped, unstamped = time.Now(), append(unstamped, q)
+		}
 	}
-	c.source.RunAll(ctx, tasks)
+	faults := c.runStamped(ctx, tasks, unstamped)
 	for i, q := range quiet {
-		switch err := tasks[i].Err; {
+		switch err := cmp.Or(tasks[i].Err, faults[q]); {
 		case err != nil:
 			failed = append(failed, &pipeline.Delivery{Table: q.table, Err: explain(q.table, err)})
 		case found[i] == 1:

@@ -24,6 +24,9 @@ type position struct {
 	IDs idSet `json:"ids,omitempty"`
 	// Reread is the id up to which images are not to be believed.
 	Reread int64 `json:"reread,omitempty"`
+	// Stamp and Triggers are from the last examination of the table.
+	Stamp    stamp   `json:"stamp,omitzero"`
+	Triggers []int64 `json:"triggers,omitempty"`
 }
 
 func (p position) encode() pipeline.Position {

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/syphon-cdc/syphon/internal/change"
@@ -23,6 +22,10 @@ type queue struct {
 	at    position
 	// trusted is false when rows are always read again by key.
 	trusted bool
+	// restamped is set until the target has the stamp that at has.
+	restamped bool
+	// stamped is when the stamp was last looked at while the table was quiet.
+	stamped time.Time
 	// highWater is the last id that was waiting at Attach.
 	highWater int64
 	// byImage is nil when the layout has no images.
@@ -46,9 +49,15 @@ func (n names) lastWaiting() string {
 func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, how pipeline.Waiting) (pipeline.Position, error) {
 	n := c.namesOf(t.Source)
 	at := position{Format: positionFormat, Epoch: rand.Text()[:16]}
-	if err := c.setEpoch(ctx, t, owner, ase.Literal(at.Epoch)); err != nil {
+	layoutDigest, err := c.setEpoch(ctx, t, owner, ase.Literal(at.Epoch))
+	if err != nil {
 		return "", err
 	}
+	found, err := c.examine(ctx, t, layoutDigest)
+	if err != nil {
+		return "", err
+	}
+	at.Stamp, at.Triggers = found.stamp, found.triggers
 	if how == pipeline.KeepWaiting {
 		return at.encode(), nil
 	}
@@ -58,20 +67,27 @@ func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, owner pipeline.O
 	case how == pipeline.RereadWaiting:
 		at.Reread = last
 	default:
-		err = c.source.Exec(ctx, inSmallSteps(c.removal(n, fmt.Sprintf("syphon_id <= %d", last))))
+		err = c.source.Exec(ctx, inSmallSteps(c.removal(n, n.through(last, "epoch = "+ase.Literal(at.Epoch)))))
 	}
 	return at.encode(), err
 }
 
-func (c *Capture) setEpoch(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, epochSQL string) error {
+// through picks the ids up to last, but only while the epoch is as the caller
+// set it: a process that has been replaced must not drop what the new one needs.
+func (n names) through(last int64, epochCondition string) string {
+	return fmt.Sprintf("syphon_id <= %d and exists (select 1 from %s where %s and %s)", last, n.stateSQL(), n.stateRow(), epochCondition)
+}
+
+// setEpoch returns the digest of the table's layout.
+func (c *Capture) setEpoch(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, epochSQL string) (layoutDigest string, err error) {
 	n := c.namesOf(t.Source)
-	var updated int64
-	err := c.source.Rows(ctx, fmt.Sprintf("update %s set epoch = %s, batch = 0, target_id = %s where %s and layout is not null and %s\nselect @@rowcount",
-		n.stateSQL(), epochSQL, ase.Literal(owner.ID), n.stateRow(), ownedBy(owner)), func(q *ase.Query) { updated = q.Int(0) })
-	if err == nil && updated != 1 {
-		return errors.New("its capture objects have been removed, or taken by another target; run `syphon check FILE`")
+	err = c.source.Rows(ctx, fmt.Sprintf(`update %s set epoch = %s, batch = 0, target_id = %s where %s and layout is not null and %s
+if @@rowcount = 1 select layout from %[1]s where %[4]s`,
+		n.stateSQL(), epochSQL, ase.Literal(owner.ID), n.stateRow(), ownedBy(owner)), func(q *ase.Query) { layoutDigest = q.String(0) })
+	if err == nil && layoutDigest == "" {
+		err = errors.New("its capture objects have been removed, or taken by another target; run `syphon check FILE`")
 	}
-	return err
+	return layoutDigest, err
 }
 
 // waitOutWriters takes a shared lock on the table for an instant, and returns
@@ -92,7 +108,7 @@ func (c *Capture) waitOutWriters(ctx context.Context, n names) (last int64, err 
 	// ASE may report the time-out as mere information, and go on.
 	for _, message := range q.Messages() {
 		if message.Number == ase.ErrLockTableWait {
-			err = change.Transient(fmt.Errorf("waiting for a transaction that is open on the source: %w", &message))
+			err = change.Transient(fmt.Errorf("%w: %w", pipeline.ErrBlocked, &message))
 		}
 	}
 	return last, errors.Join(err, q.Finish())
@@ -110,19 +126,22 @@ func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, owner pipeline.
 	if err != nil {
 		return explain(t, err)
 	}
-	server, err := c.source.Server(ctx)
+	found, err := c.examine(ctx, t, row.layout)
 	if err != nil {
 		return err
 	}
-	candidates, err := layouts(c.namesOf(t.Source), t, server.PageSize)
-	if err != nil {
-		return err
+	if found.replaced(at) {
+		return t.Gap("one of its triggers has been dropped and created again")
 	}
-	i := slices.IndexFunc(candidates, func(l *layout) bool { return l.digest() == row.layout })
-	if i < 0 {
-		return t.Gap("its change table was made for other columns")
+	// A trigger that rewrote rows may have come and gone under another stamp.
+	// Dropping it waited for the table's writers, so their rows are visible now.
+	if q.restamped = found.stamp != at.Stamp; q.restamped {
+		if err := c.source.Rows(ctx, c.namesOf(t.Source).lastWaiting(), func(r *ase.Query) { q.highWater = r.Int(0) }); err != nil {
+			return err
+		}
 	}
-	q.layout = candidates[i]
+	q.layout, q.trusted, q.stamped = found.layout, found.trusted, time.Now()
+	q.at.Stamp, q.at.Triggers = found.stamp, found.triggers
 	if q.byKey = q.newReading(false); q.images {
 		q.byImage = q.newReading(true)
 	}
@@ -132,12 +151,11 @@ func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, owner pipeline.
 			return explain(t, task.Err)
 		}
 	}
-	if reread {
+	if reread || q.restamped {
 		q.at.Reread = max(q.at.Reread, q.highWater)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	q.trusted = c.trusted[t.Source] && q.images
 	c.queues[t.Source] = q
 	return nil
 }

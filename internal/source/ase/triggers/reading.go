@@ -25,7 +25,7 @@ type reading struct {
 func (l *layout) newReading(images bool) *reading {
 	const cellBytes, entryBytes = 24, 64
 	t := l.table
-	r := &reading{images: images, judged: images && l.filter != nil, rowBytes: entryBytes + cellBytes*len(t.Columns)}
+	r := &reading{images: images, judged: images && l.filter != nil || sharesTarget(t), rowBytes: entryBytes + cellBytes*len(t.Columns)}
 	scan := []string{"c.syphon_id", "c.syphon_op"}
 	for i, defined := range t.Defined {
 		logged, ok := l.find(defined)

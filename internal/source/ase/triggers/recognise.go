@@ -2,6 +2,7 @@ package triggers
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -59,11 +60,14 @@ var signature = regexp.MustCompile(`syphon:([0-9a-f]{16}):([0-9a-f]{16})`)
 
 // trigger is a trigger found on a table.
 type trigger struct {
+	id       int64
 	name     string
 	fires    operation
 	disabled bool
 	// text is normalised. It is empty when the source text is hidden.
 	text string
+	// uses names the objects that it depends on, which shows even then.
+	uses []string
 	// signed is the layout in a signature that still matches the text. It is
 	// empty unless the trigger is wholly as some pipeline wrote it.
 	signed string
@@ -83,7 +87,7 @@ func (t *trigger) generated(n names) bool {
 
 // merged reports whether the trigger is the user's, and uses our change table.
 func (t *trigger) merged(n names) bool {
-	return !t.generated(n) && strings.Contains(t.text, n.changes().Table)
+	return !t.generated(n) && (strings.Contains(t.text, n.changes().Table) || slices.Contains(t.uses, n.changes().Table))
 }
 
 // logs reports whether the trigger records the operation as the layout needs.

@@ -1,6 +1,7 @@
 package triggers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,10 +87,10 @@ const maxScans = 100
 func (c *Capture) scan(ctx context.Context, rounds []*round) {
 	rounds = slices.DeleteFunc(slices.Clone(rounds), func(r *round) bool { return r.whole })
 	for attempt := 1; len(rounds) > 0; attempt++ {
-		c.runFor(ctx, rounds, (*round).scanTask)
+		c.runFor(ctx, rounds, false, (*round).scanTask)
 		rounds = slices.DeleteFunc(rounds, func(r *round) bool { return r.err != nil || len(r.entries) == 0 })
 		counts := map[*round]*int64{}
-		c.runFor(ctx, rounds, func(r *round) *ase.Task {
+		c.runFor(ctx, rounds, true, func(r *round) *ase.Task {
 			counts[r] = new(int64)
 			return number(fmt.Sprintf("select count(*) from %s where %s and syphon_id <= %d", r.queue.names.changesSQL(), waiting, r.lastID()), counts[r])
 		})
@@ -107,14 +108,18 @@ func (c *Capture) scan(ctx context.Context, rounds []*round) {
 	}
 }
 
-func (c *Capture) runFor(ctx context.Context, rounds []*round, task func(*round) *ase.Task) {
+// runFor runs a task for each round, and if stamped reads the tables' stamps after.
+func (c *Capture) runFor(ctx context.Context, rounds []*round, stamped bool, task func(*round) *ase.Task) {
 	tasks := make([]*ase.Task, len(rounds))
+	var queues []*queue
 	for i, r := range rounds {
-		tasks[i] = task(r)
+		if tasks[i] = task(r); stamped {
+			queues = append(queues, r.queue)
+		}
 	}
-	c.source.RunAll(ctx, tasks)
+	faults := c.runStamped(ctx, tasks, queues)
 	for i, r := range rounds {
-		r.err = tasks[i].Err
+		r.err = cmp.Or(tasks[i].Err, faults[r.queue])
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
@@ -41,7 +42,7 @@ func (c *Capture) PlanSetup(ctx context.Context, tables []*pipeline.Table, owner
 		plan, refused := inv.refusal(n, owner)
 		if !refused {
 			p := &planner{capture: c, inv: inv, names: n, owner: owner, triggers: inv.triggersOn(t.Source), ungranted: ungranted[t.Source]}
-			if plan, err = p.plan(t); err != nil {
+			if plan, err = p.plan(ctx, t); err != nil {
 				return nil, err
 			}
 		}
@@ -99,7 +100,7 @@ func (p *planner) damaged(format string, args ...any) {
 	}
 }
 
-func (p *planner) plan(t *pipeline.Table) (pipeline.Plan, error) {
+func (p *planner) plan(ctx context.Context, t *pipeline.Table) (pipeline.Plan, error) {
 	n := p.names
 	found := p.inv.tables[t.Source]
 	if found == nil || found.remote {
@@ -109,15 +110,31 @@ func (p *planner) plan(t *pipeline.Table) (pipeline.Plan, error) {
 	if err != nil {
 		return pipeline.Plan{}, err
 	}
+	if len(candidates) == 0 && sharesTarget(t) {
+		return refuse(t.Source, "it is a merge table, so a change must show whether its row was within the where, but the key and the columns of the where "+
+			"do not fit a change table, or include a long, computed or encrypted one; use other columns"), nil
+	}
 	if len(candidates) == 0 {
 		return refuse(t.Source, "its key is too wide for a row of a change table; give a narrower key"), nil
 	}
 	p.result = pipeline.Plan{Table: t.Source}
 	row, recorded := p.inv.rows[t.Source]
 	exists := p.inv.tables[n.changes()] != nil
-	distrust := p.distrust()
+	distrust := p.inv.distrust(p.triggers)
 	l := p.choose(candidates, row.layout, distrust)
+	for _, stray := range p.inv.strays(n) {
+		if !stray.generated(n) {
+			return refuse(t.Source, "trigger %s is on another table, and holds more than Syphon's statements; take those out, give it another name, and run setup again", stray.name), nil
+		}
+		p.damaged("its trigger %s is on another table, as after a rename", stray.name)
+		p.step(n.dropTrigger(stray))
+	}
 	if !exists || row.layout != l.digest() {
+		if exists {
+			if err := p.findLostColumn(ctx, t); err != nil {
+				return pipeline.Plan{}, err
+			}
+		}
 		if refusal := p.rebuild(l, exists); refusal != nil {
 			return *refusal, nil
 		}
@@ -138,27 +155,7 @@ func (p *planner) plan(t *pipeline.Table) (pipeline.Plan, error) {
 		p.result.Denied = fmt.Sprintf("user %s has not been granted the use of %s", p.inv.server.User, n.changes())
 	}
 	p.explain(l, distrust)
-	p.capture.trust(t.Source, distrust == "")
 	return p.result, nil
-}
-
-func (c *Capture) trust(table change.Name, trusted bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.trusted[table] = trusted
-}
-
-// distrust says why the logged images could be out of order, if they could.
-func (p *planner) distrust() string {
-	if p.inv.grabSize != 1 {
-		return "the server's `identity grab size` is not 1"
-	}
-	for _, t := range p.triggers {
-		if t.signed == "" {
-			return fmt.Sprintf("its trigger %s may rewrite rows", t.name)
-		}
-	}
-	return ""
 }
 
 // choose keeps the layout that is in use, if it still suits the table.
@@ -183,6 +180,21 @@ func (p *planner) recordInterruption(recorded bool) string {
 	}
 	return fmt.Sprintf("insert %s (table_name, format, pipeline, target, batch)\nvalues (%s, %d, %s, %s, 0)", n.stateSQL(),
 		ase.Literal(n.table.Table), stateFormat, ase.Literal(label(p.capture.pipeline)), ase.Literal(label(p.owner.Address)))
+}
+
+// findLostColumn makes the plan urgent if our triggers name a column that the
+// table no longer has.
+func (p *planner) findLostColumn(ctx context.Context, t *pipeline.Table) error {
+	if !slices.ContainsFunc(p.triggers, func(t *trigger) bool { return t.generated(p.names) && !t.disabled }) {
+		return nil
+	}
+	sql := fmt.Sprintf("select name from syscolumns where id = %d order by colid", p.inv.tables[p.names.changes()].id)
+	return p.capture.source.Rows(ctx, sql, func(q *ase.Query) {
+		if name := q.String(0); !strings.HasPrefix(name, "syphon_") && t.Definition.FindColumn(name) < 0 {
+			p.damaged("its column %s has been dropped or renamed", name)
+			p.result.Urgent = true
+		}
+	})
 }
 
 // rebuild makes the change table anew. Our triggers go before it does.
@@ -261,7 +273,11 @@ func (p *planner) planTrigger(l *layout, op operation) *pipeline.Plan {
 			return nil
 		}
 	}
-	p.step(l.createTrigger(op))
+	create := pipeline.Step{SQL: l.createTrigger(op)}
+	if !p.inv.server.SeveralTriggers() {
+		create.Guard = n.refuseToReplace(op)
+	}
+	p.result.Steps = append(p.result.Steps, create)
 	return nil
 }
 

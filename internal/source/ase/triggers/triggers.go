@@ -23,10 +23,8 @@ type Capture struct {
 	pipeline string
 	follow   config.Follow
 
-	mu     sync.Mutex
-	queues map[change.Name]*queue
-	// trusted holds the tables whose logged images were found to be in order.
-	trusted map[change.Name]bool
+	mu      sync.Mutex
+	queues  map[change.Name]*queue
 	expired bool
 }
 
@@ -39,6 +37,6 @@ var (
 func New(source *ase.Source, pipelineName string, follow config.Follow) *Capture {
 	return &Capture{
 		source: source, pipeline: pipelineName, follow: follow,
-		queues: map[change.Name]*queue{}, trusted: map[change.Name]bool{},
+		queues: map[change.Name]*queue{},
 	}
 }

@@ -96,22 +96,38 @@ func (db *DB) Read(ctx context.Context, prefix string) (pipeline.Stored, error) 
 
 // Admits fails as Write would just now, and writes nothing.
 func (db *DB) Admits(ctx context.Context, mark pipeline.Mark) error {
+	if !db.Exists() {
+		return pipeline.ErrFenced
+	}
+	return db.View(ctx, func(c *sql.Conn) error { return db.admit(ctx, c, mark) })
+}
+
+func (db *DB) admit(ctx context.Context, c *sql.Conn, mark pipeline.Mark) error {
 	var stored pipeline.Stored
-	if err := db.View(ctx, func(c *sql.Conn) error { return db.head(ctx, c, &stored) }); err != nil {
+	if err := db.head(ctx, c, &stored); err != nil {
 		return err
 	}
-	return rules.Admit(mark, db.claimed.Load().(string), stored)
+	if err := rules.Admit(mark, db.claimed.Load().(string), stored); err != nil {
+		return err
+	}
+	for _, e := range mark.Expect {
+		var held bool
+		const query = `select exists (select 1 from syphon_entries where pipeline = ? and key = ? and value = ?)`
+		if err := c.QueryRowContext(ctx, query, db.pipeline, e.Key, e.Value).Scan(&held); err != nil {
+			return err
+		}
+		if !held {
+			return pipeline.ErrRolledBack
+		}
+	}
+	return nil
 }
 
 // Commit calls f and writes the mark in one transaction, if the mark's fence
 // and revision hold.
 func (db *DB) Commit(ctx context.Context, c *sql.Conn, mark pipeline.Mark, f func() error) error {
 	return db.Transact(ctx, c, func() error {
-		var stored pipeline.Stored
-		if err := db.head(ctx, c, &stored); err != nil {
-			return err
-		}
-		if err := rules.Admit(mark, db.claimed.Load().(string), stored); err != nil {
+		if err := db.admit(ctx, c, mark); err != nil {
 			return err
 		}
 		if err := f(); err != nil {

@@ -22,7 +22,7 @@ var (
 
 // HasRows is the fault of a table that should be empty.
 func HasRows(t *change.Table) error {
-	return fmt.Errorf("target table %s already has rows; empty it, or set `existing: merge` or `existing: truncate`", t.Target)
+	return fmt.Errorf("target table %s %w; empty it, or set `existing: merge` or `existing: truncate`", t.Target, pipeline.ErrHasRows)
 }
 
 // LeftOver is the fault of a table that has rows when its source has none.
