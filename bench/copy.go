@@ -20,16 +20,21 @@ func copyJob(r *rig, t table) {
 	var ceiling series
 	peers := r.copyPeers(t)
 	times := make([]series, len(peers))
+	title := fmt.Sprintf("Copy of %s rows of %s", short(rows), t.name)
+	spent := r.profile(title)
 	for range r.runs {
 		ceiling.add(float64(rows) / r.timed(func() { r.scan(t) }) / 1e6)
 		for i, p := range peers {
-			times[i].add(r.timed(p.run))
+			if i == 0 {
+				times[i].add(r.profiled(spent, p.run))
+			} else {
+				times[i].add(r.timed(p.run))
+			}
 			r.expect(rows, "select count(*) from %s where id > 0 and exists (select from pg_constraint where conrelid = '%[1]s'::regclass and contype = 'p')", t.name)
 			r.syphon("teardown", "p.yaml")
 			r.sql("drop table %s", t.name)
 		}
 	}
-	title := fmt.Sprintf("Copy of %s rows of %s", short(rows), t.name)
 	for i, p := range peers {
 		r.compare(title, p.name, times[i])
 	}

@@ -20,6 +20,8 @@ func drainJob(r *rig, t table) {
 	r.create(t, changes)
 	r.pipeline(r.addr, t.name)
 	r.catchUp()
+	title := fmt.Sprintf("Draining %s changes to %s", short(changes), t.name)
+	spent := r.profile(title)
 	var syphon, setBased, oneByOne series
 	for run := range r.runs {
 		first := run * changes / 4
@@ -29,7 +31,7 @@ func drainJob(r *rig, t table) {
 				t.name, run, updated, updated+group/2, t.insert(changes+deleted, changes+deleted+group/4), deleted, deleted+group/4)
 		}
 		r.sql("vacuum analyze %s", t.name)
-		syphon.add(r.timed(r.catchUp))
+		syphon.add(r.profiled(spent, r.catchUp))
 		r.expect(changes, "select count(*) from %s where id > %d", t.name, first+changes/4)
 		r.expect(changes, "select count(*) from %s", t.name)
 		r.expect(changes/2, "select count(*) from %s where status = 'run %d'", t.name, run)
@@ -39,7 +41,6 @@ func drainJob(r *rig, t table) {
 		oneByOne.add(float64(changes) / r.upsertsPerSecond(t))
 		r.sql("drop table twin, staging")
 	}
-	title := fmt.Sprintf("Draining %s changes to %s", short(changes), t.name)
 	r.compare(title, "Syphon", syphon)
 	r.compare(title, "PostgreSQL's set-based upsert", setBased)
 	r.figure(title, series{float64(changes) / 1000}.over(syphon), "thousand/s")

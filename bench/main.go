@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime/pprof"
 	"slices"
 	"strings"
 )
@@ -49,6 +50,7 @@ func main() {
 	flag.StringVar(&s.program, "syphon", "bin/syphon", "the program to measure")
 	only := flag.String("only", strings.Join(names, ","), "the jobs to run")
 	docs := flag.String("write", "", "put the results into performance.md and its chart in this `folder`")
+	cpuProfile := flag.String("cpuprofile", "", "write a profile of this process, and so of the simulator, to this `file`")
 	flag.Parse()
 	chosen := strings.Split(*only, ",")
 	for _, name := range chosen {
@@ -59,12 +61,22 @@ func main() {
 	if s.runs < 1 || s.scale <= 0 || *docs != "" && (len(chosen) < len(jobs) || s.scale != 1 || s.runs < 5) {
 		log.Fatal("-runs and -scale must be positive, and -write needs every job, at scale 1, with five runs or more")
 	}
-	if err := run(s, chosen, *docs); err != nil {
+	if err := run(s, chosen, *docs, *cpuProfile); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(s settings, chosen []string, docs string) error {
+func run(s settings, chosen []string, docs, cpuProfile string) error {
+	if cpuProfile != "" {
+		file, err := os.Create(cpuProfile)
+		if err == nil {
+			err = pprof.StartCPUProfile(file)
+		}
+		if err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	results, err := measure(ctx, s, chosen)

@@ -11,13 +11,14 @@ func memoryJob(r *rig) {
 	r.numbers(large)
 	tables := []table{{"small", orders.columns}, {"large", orders.columns}}
 	var times, memory [2]series
+	profiles := [2]*profile{new(profile), r.profile(fmt.Sprintf("Copy of %s rows of orders", short(large)))}
 	for i, rows := range []int{small, large} {
 		r.create(tables[i], rows)
 	}
 	for range r.runs {
 		for i, rows := range []int{small, large} {
 			r.pipeline(r.addr, tables[i].name)
-			seconds, megabytes := r.catchUpMeasured()
+			seconds, megabytes := r.catchUpMeasured(profiles[i])
 			times[i].add(seconds)
 			memory[i].add(megabytes)
 			r.expect(rows, "select count(*) from %s", tables[i].name)
@@ -35,7 +36,7 @@ func memoryJob(r *rig) {
 	var held series
 	for run := range r.runs {
 		r.ase("update small set status = 'run %d'", run)
-		_, megabytes := r.catchUpMeasured()
+		_, megabytes := r.catchUpMeasured(new(profile))
 		held.add(megabytes)
 		r.expect(transaction, "select count(*) from small where status = 'run %d'", run)
 		r.sql("vacuum small")
@@ -70,7 +71,7 @@ func longJob(r *rig) {
 	var sizes [2]series
 	for range r.runs {
 		for i := range sizes {
-			_, megabytes := r.catchUpMeasured()
+			_, megabytes := r.catchUpMeasured(new(profile))
 			sizes[i].add(megabytes * 1e6 / float64(len(value)))
 			r.expect(1, "select count(*) from notes where md5(note) = '%x'", sum)
 			r.sql("truncate notes")

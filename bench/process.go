@@ -45,8 +45,8 @@ func launch(args []string) int {
 }
 
 // catchUpMeasured returns the run's seconds, and its peak resident megabytes.
-func (r *rig) catchUpMeasured() (seconds, megabytes float64) {
-	seconds = r.timed(func() {
+func (r *rig) catchUpMeasured(p *profile) (seconds, megabytes float64) {
+	seconds = r.profiled(p, func() {
 		out := r.command(got(os.Executable()), launcherArgument, r.program, "run", "p.yaml", "--until-caught-up")
 		megabytes = got(strconv.ParseFloat(strings.TrimSpace(out), 64)) * 1024 / 1e6
 	})
@@ -87,8 +87,7 @@ func (r *rig) until(limit, interval time.Duration, done func() bool) {
 
 // cpu is the processor time that the process has used, in user and kernel mode.
 func (f follower) cpu() time.Duration {
-	const tick = 10 * time.Millisecond
 	stat := string(got(os.ReadFile(fmt.Sprintf("/proc/%d/stat", f.pid))))
 	fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
-	return time.Duration(got(strconv.Atoi(fields[11]))+got(strconv.Atoi(fields[12]))) * tick
+	return time.Duration(got(strconv.Atoi(fields[11]))+got(strconv.Atoi(fields[12]))) * clockTick
 }

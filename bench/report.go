@@ -18,6 +18,7 @@ type report struct {
 	postgres string
 	figures  []figure
 	timings  []timing
+	profiles []*profile
 	overhead []string
 }
 
@@ -72,6 +73,11 @@ func (r *report) compare(job, who string, seconds series) {
 	r.timings = append(r.timings, timing{job, who, seconds})
 }
 
+func (r *report) profile(job string) *profile {
+	r.profiles = append(r.profiles, &profile{job: job})
+	return r.profiles[len(r.profiles)-1]
+}
+
 func (r *report) misses() error {
 	var errs []error
 	for _, f := range r.figures {
@@ -94,6 +100,14 @@ func (r *report) markdown() string {
 	}
 	for _, t := range r.timings {
 		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n", t.job, t.who, number(t.seconds.median()), t.seconds.spread())
+	}
+	if len(r.profiles) > 0 {
+		b.WriteString("\n| Processor seconds while Syphon runs | Syphon | Simulator | PostgreSQL and the kernel |\n|---|---|---|---|\n")
+	}
+	for _, p := range r.profiles {
+		if len(p.syphon) > 0 {
+			b.WriteString(p.row() + "\n")
+		}
 	}
 	if len(r.overhead) > 0 {
 		b.WriteString("\n| Table | Write | Rows that the triggers add | Bytes of data in them |\n|---|---|---|---|\n" + strings.Join(r.overhead, "\n") + "\n")

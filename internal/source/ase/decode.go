@@ -21,15 +21,16 @@ import (
 // bytes from any table.
 type Decoder struct {
 	columns []columnDecoder
+	byPath  [paths][]*columnDecoder
 	first   int
 	charset *charset.Charset
 }
 
 type columnDecoder struct {
 	wire  *tds.Column
+	cell  int // in the result's, from first
 	index int // in the table's columns
 	kind  change.Kind
-	path  path
 	// size is the most bytes that the source column holds, or 0 for no limit.
 	size int
 	// pad is the length to fill to: characters for text, bytes for binary.
@@ -52,6 +53,7 @@ const (
 	plainMicros
 	plainFloat
 	plainText
+	paths
 )
 
 func (c *columnDecoder) shortCut() path {
@@ -88,7 +90,7 @@ func newDecoder(wire []tds.Column, cs *charset.Charset, first int, t *pipeline.T
 	d := &Decoder{first: first, charset: cs, columns: make([]columnDecoder, len(columns))}
 	for n, i := range columns {
 		def, typ := t.Column(i), t.Columns[i].Type
-		c := columnDecoder{wire: &wire[first+n], index: i, kind: typ.Kind, unicode: IsUnicode(def), divisor: 1, min: math.MinInt64, max: math.MaxInt64}
+		c := columnDecoder{wire: &wire[first+n], cell: n, index: i, kind: typ.Kind, unicode: IsUnicode(def), divisor: 1, min: math.MinInt64, max: math.MaxInt64}
 		if !c.accepts(def) {
 			return nil, &change.TableError{Table: t.Source, Column: def.Name, Err: fmt.Errorf(
 				"the source sent another type than %s, so the column has been altered; reload the table", def.Native)}
@@ -115,8 +117,8 @@ func newDecoder(wire []tds.Column, cs *charset.Charset, first int, t *pipeline.T
 		}
 		c.trim = def.Type.Kind == change.Char || def.Type.Kind == change.Varchar && t.Trim()
 		c.empty = t.EmptyStrings && typ.Kind != change.Char
-		c.path = c.shortCut()
 		d.columns[n] = c
+		d.byPath[c.shortCut()] = append(d.byPath[c.shortCut()], &d.columns[n])
 	}
 	return d, nil
 }
@@ -149,50 +151,77 @@ func (c *columnDecoder) accepts(def *pipeline.ColumnDefinition) bool {
 	}
 }
 
-// Decode sets the row's cells. A cell that cannot be read is left unavailable,
+// Decode sets the cells of a new row. A cell that cannot be read is left unavailable,
 // and the first such is reported as a *change.TableError that names the row.
 func (d *Decoder) Decode(values [][]byte, row change.Row) error {
+	values = values[d.first:]
+	// A short cut that does not work out leaves the cell unavailable, for the
+	// general way. Each has a loop of its own, which spares a switch for each cell.
+	missed := len(d.byPath[general]) > 0
+	for _, c := range d.byPath[plainInt] {
+		if raw := values[c.cell]; raw == nil {
+			row.SetNull(c.index)
+		} else if v := c.wire.Int(raw); c.min <= v && v <= c.max {
+			row.SetInt(c.index, v)
+		} else {
+			missed = true
+		}
+	}
+	for _, c := range d.byPath[plainDecimal] {
+		if raw := values[c.cell]; raw == nil {
+			row.SetNull(c.index)
+		} else if neg, hi, lo, ok := c.wire.Decimal(raw); ok {
+			row.SetDecimal(c.index, change.Decimal{Neg: neg, Hi: hi, Lo: lo})
+		} else {
+			missed = true
+		}
+	}
+	for _, c := range d.byPath[plainMicros] {
+		if raw := values[c.cell]; raw == nil {
+			row.SetNull(c.index)
+		} else {
+			row.SetInt(c.index, c.wire.Micros(raw))
+		}
+	}
+	for _, c := range d.byPath[plainFloat] {
+		if raw := values[c.cell]; raw == nil {
+			row.SetNull(c.index)
+		} else {
+			row.SetFloat(c.index, c.wire.Float(raw))
+		}
+	}
+	for _, c := range d.byPath[plainText] {
+		if raw := values[c.cell]; raw == nil {
+			row.SetNull(c.index)
+		} else if len(raw) <= c.size && charset.IsASCII(raw) {
+			row.SetBytes(c.index, raw)
+		} else {
+			missed = true
+		}
+	}
+	if missed {
+		return d.decodeRest(values, row)
+	}
+	return nil
+}
+
+// decodeRest decodes the cells that no short cut has set.
+func (d *Decoder) decodeRest(values [][]byte, row change.Row) error {
 	var failure error
 	failed := 0
-	values = values[d.first:]
 	for n := range d.columns {
-		c, raw := &d.columns[n], values[n]
-		if raw == nil {
-			row.SetNull(c.index)
-			continue
-		}
-		// A short cut that does not work out leaves the cell to the general way.
-		switch c.path {
-		case plainInt:
-			if v := c.wire.Int(raw); c.min <= v && v <= c.max {
-				row.SetInt(c.index, v)
-				continue
-			}
-		case plainDecimal:
-			if neg, hi, lo, ok := c.wire.Decimal(raw); ok {
-				row.SetDecimal(c.index, change.Decimal{Neg: neg, Hi: hi, Lo: lo})
-				continue
-			}
-		case plainMicros:
-			row.SetInt(c.index, c.wire.Micros(raw))
-			continue
-		case plainFloat:
-			row.SetFloat(c.index, c.wire.Float(raw))
-			continue
-		case plainText:
-			if len(raw) <= c.size && charset.IsASCII(raw) {
-				row.SetBytes(c.index, raw)
-				continue
-			}
-		}
 		var err error
-		if c.kind.IsText() {
+		switch c, raw := &d.columns[n], values[n]; {
+		case !row.Unavailable(c.index):
+		case raw == nil:
+			row.SetNull(c.index)
+		case c.kind.IsText():
 			err = c.text(raw, row, d.charset)
-		} else {
+		default:
 			err = c.other(raw, row)
 		}
 		if err != nil && failure == nil {
-			failure, failed = err, c.index
+			failure, failed = err, d.columns[n].index
 		}
 	}
 	if failure != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"math"
 	"math/big"
+	"math/bits"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 )
@@ -128,12 +129,20 @@ var powersOfTen = [...]uint64{1, 10, 100, 1000}
 // the first, the sign, the scale, and the digits. They are aligned on the
 // decimal point, so the last is padded when the scale is no multiple of four.
 func appendNumeric(dst []byte, d change.Decimal, scale int) []byte {
-	var digits [11]uint16 // least significant first
-	n := 0
 	var sign uint64
 	if d.Neg {
 		sign = 0x4000
 	}
+	if d.Hi == 0 && d.Lo < 1e13 { // four digits at most, which fit one word
+		v := d.Lo * powersOfTen[-scale&3]
+		hi, lo := uint32(v/1e8), uint32(v%1e8)
+		word := uint64(hi/1e4)<<48 | uint64(hi%1e4)<<32 | uint64(lo/1e4)<<16 | uint64(lo%1e4)
+		n := 4 - bits.LeadingZeros64(word)/16
+		dst = binary.BigEndian.AppendUint64(appendNumericHead(dst, n, sign, scale), word<<(64-16*uint(n)))
+		return dst[:len(dst)-8+2*n]
+	}
+	var digits [11]uint16 // least significant first
+	n := 0
 	switch partial := scale & 3; {
 	case partial == 0:
 	case d.Hi == 0 && d.Lo < math.MaxUint64/1000:
@@ -152,13 +161,16 @@ func appendNumeric(dst []byte, d change.Decimal, scale int) []byte {
 		digits[n] = uint16(v % 10000)
 		n++
 	}
-	weight := uint16(n - 1 - (scale+3)>>2)
-	dst = binary.BigEndian.AppendUint32(dst, uint32(8+2*n))
-	dst = binary.BigEndian.AppendUint64(dst, uint64(n)<<48|uint64(weight)<<32|sign<<16|uint64(scale))
+	dst = appendNumericHead(dst, n, sign, scale)
 	for n--; n >= 0; n-- {
 		dst = binary.BigEndian.AppendUint16(dst, digits[n])
 	}
 	return dst
+}
+
+func appendNumericHead(dst []byte, digits int, sign uint64, scale int) []byte {
+	weight := uint16(digits - 1 - (scale+3)>>2)
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(dst, uint32(8+2*digits)), uint64(digits)<<48|uint64(weight)<<32|sign<<16|uint64(scale))
 }
 
 // tuple writes a row of binary COPY, and reports as cells does.

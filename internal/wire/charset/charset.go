@@ -123,16 +123,20 @@ func (e *InvalidError) Error() string {
 // IsASCII reports whether b is plain ASCII, which every character set here
 // reads as UTF-8 does.
 func IsASCII(b []byte) bool {
-	for ; len(b) >= 8; b = b[8:] {
-		if binary.LittleEndian.Uint64(b)&0x8080808080808080 != 0 {
-			return false
+	const high = 0x8080808080808080
+	le, n := binary.LittleEndian, len(b)
+	// The last load overlaps the one before, so there is no loop over bytes.
+	switch {
+	case n >= 8:
+		all := le.Uint64(b[n-8:])
+		for ; len(b) > 8 && all&high == 0; b = b[8:] {
+			all |= le.Uint64(b)
 		}
+		return all&high == 0
+	case n >= 4:
+		return uint64(le.Uint32(b)|le.Uint32(b[n-4:]))&high == 0
 	}
-	var all byte
-	for _, c := range b {
-		all |= c
-	}
-	return all < utf8.RuneSelf
+	return n == 0 || b[0]|b[n/2]|b[n-1] < utf8.RuneSelf
 }
 
 // mayOutgrow reports whether decoding src could overflow dst. No byte of any

@@ -165,3 +165,18 @@ func BenchmarkDecode(b *testing.B) {
 		})
 	}
 }
+
+func TestIsASCII_SeesEveryByte(t *testing.T) {
+	for size := range 40 {
+		text := bytes.Repeat([]byte{0x7f}, size)
+		if !IsASCII(text) {
+			t.Errorf("%d bytes of ASCII", size)
+		}
+		for i := range text {
+			if text[i] = 0x80; IsASCII(text) {
+				t.Errorf("byte %d of %d", i, size)
+			}
+			text[i] = 0x7f
+		}
+	}
+}
