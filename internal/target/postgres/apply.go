@@ -20,6 +20,11 @@ const (
 	// maxStepBytes is where a statement's arrays are cut, so that long values
 	// do not pile up in the server's memory.
 	maxStepBytes = 16 << 20
+	// maxStepCells keeps a statement's arrays in the processor's cache, and lets
+	// the server work on one statement while the next is encoded.
+	maxStepCells = 16 << 10
+	// leastMerged is the number of upserts from which MERGE pays.
+	leastMerged = 32
 	// maxRowBytes keeps a row within PostgreSQL's limit of 1 GiB on a message.
 	maxRowBytes = 1000 << 20
 )
@@ -77,16 +82,26 @@ func (w *work) add(p *plan, b *change.Batch) error {
 		if g := &net.Groups[i]; g.Action != fold.Upsert {
 			g.Items = slices.DeleteFunc(g.Items, func(item fold.Item) bool { return p.cannotHold(b.Row(item.ID)) })
 		}
-		st := p.statement(&net.Groups[i])
-		for items := net.Groups[i].Items; len(items) > 0; {
-			n := 1
-			if !st.single {
-				n = fitting(net, st.columns, items)
-			}
-			w.steps, items = append(w.steps, step{p, net, st, items[:n]}), items[n:]
+		st, items := p.statement(&net.Groups[i]), net.Groups[i].Items
+		if net.Groups[i].Action == fold.Upsert && p.merge != nil && len(items) >= leastMerged {
+			// One row still goes by ON CONFLICT, which fails if the key has been dropped.
+			w.addSteps(step{p, net, st, items[:1]})
+			st, items = p.merge, items[1:]
 		}
+		w.addSteps(step{p, net, st, items})
 	}
 	return nil
+}
+
+// addSteps cuts a step to size.
+func (w *work) addSteps(whole step) {
+	for st, items := whole.statement, whole.items; len(items) > 0; {
+		n := 1
+		if !st.single {
+			n = fitting(whole.net, st.columns, items[:min(len(items), maxStepCells/len(st.columns))])
+		}
+		w.steps, items = append(w.steps, step{whole.plan, whole.net, st, items[:n]}), items[n:]
+	}
 }
 
 // cannotHold reports whether the row's key has a NUL in text. No row here has

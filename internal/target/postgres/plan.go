@@ -20,9 +20,11 @@ const maxShapes = 256
 // plan is how to write one table, given what the target really has. Only one
 // call uses a plan at a time.
 type plan struct {
-	table      *change.Table
-	relation   *relation
-	keyed      bool
+	table    *change.Table
+	relation *relation
+	keyed    bool
+	// merge is nil unless many upserts can go by MERGE.
+	merge      *rowStatement
 	codecs     []codec
 	attributes []*attribute
 	statements map[fold.Shape]*rowStatement
@@ -103,6 +105,9 @@ func (t *Target) plansFor(ctx context.Context, c *pgx.Conn, batches []*change.Ba
 			return nil, rules.Fault(table, fmt.Errorf("target table %s has lost its key; reload the table, or run: %s",
 				table.Target, relations[n].addKey(table)))
 		}
+		if p := plans[i]; t.version >= mergeVersion && p.canMerge() {
+			p.merge = p.over(p.all(), false, p.mergeSQL)
+		}
 		t.plans[table.Source] = plans[i]
 	}
 	return plans, nil
@@ -127,6 +132,15 @@ func (p *plan) canCopy() bool {
 	return r.Kind == "r" && !r.Reactive &&
 		!slices.ContainsFunc(r.Constraints, func(k constraint) bool { return k.Kind != "c" }) &&
 		!slices.ContainsFunc(p.codecs, func(c codec) bool { return c.format.isText() })
+}
+
+// canMerge reports whether MERGE will do for changes. It is much cheaper than ON
+// CONFLICT, which locks a row before updating it and confirms an insert after
+// making it. But it fails if someone else inserts the same key meanwhile.
+func (p *plan) canMerge() bool {
+	r, t := p.relation, p.table
+	return r.Kind == "r" && !r.Reactive && t.Existing != change.Merge && !r.nullableKey(t) &&
+		!slices.ContainsFunc(t.Key, func(i int) bool { return p.codecs[i].format.isText() || p.attributes[i].Base.rounds(t.Columns[i].Type) })
 }
 
 // element is the type of the array that carries column i, and of its elements.
@@ -170,32 +184,46 @@ func (p *plan) statement(g *fold.Group) *rowStatement {
 	if st := p.statements[g.Shape]; st != nil {
 		return st
 	}
-	// In a join, the planner may search the index for the NULLs alone.
-	st := &rowStatement{single: strings.ContainsRune(string(g.Shape), fold.NullKey)}
-	form := "unnest($%d::%s[]) as c%d"
-	if st.single {
-		form = "($%d::%s[])[1] as c%d"
-	}
-	var arrays []string
-	for i := range p.codecs {
-		if g.Action == fold.Upsert || g.Shape[i] == fold.Set || g.Shape[i] == fold.Match {
-			name, _, array := p.element(i)
-			st.columns, st.types = append(st.columns, i), append(st.types, array)
-			arrays = append(arrays, fmt.Sprintf(form, len(st.types), name, i))
-		}
-	}
-	// In a select list the arrays are stepped through together, whereas in
-	// FROM each would first be stored.
-	source := "(select " + strings.Join(arrays, ", ") + ") u"
+	var st *rowStatement
 	if g.Action == fold.Upsert {
-		st.sql = p.upsertSQL(source)
+		st = p.over(p.all(), false, p.upsertSQL)
 	} else {
-		st.sql = p.changeSQL(g, source)
+		columns := slices.DeleteFunc(p.all(), func(i int) bool { return g.Shape[i] != fold.Set && g.Shape[i] != fold.Match })
+		// In a join, the planner may search the index for the NULLs alone.
+		single := strings.ContainsRune(string(g.Shape), fold.NullKey)
+		st = p.over(columns, single, func(source string) string { return p.changeSQL(g, source) })
 	}
 	if len(p.statements) >= maxShapes {
 		clear(p.statements)
 	}
 	p.statements[g.Shape] = st
+	return st
+}
+
+func (p *plan) all() []int {
+	columns := make([]int, len(p.codecs))
+	for i := range columns {
+		columns[i] = i
+	}
+	return columns
+}
+
+// over makes a statement that reads the columns' arrays as the rows of u.
+func (p *plan) over(columns []int, single bool, sql func(source string) string) *rowStatement {
+	st := &rowStatement{columns: columns, single: single}
+	form := "unnest($%d::%s[]) as c%d"
+	if single {
+		form = "($%d::%s[])[1] as c%d"
+	}
+	var arrays []string
+	for _, i := range columns {
+		name, _, array := p.element(i)
+		st.types = append(st.types, array)
+		arrays = append(arrays, fmt.Sprintf(form, len(st.types), name, i))
+	}
+	// In a select list the arrays are stepped through together, whereas in
+	// FROM each would first be stored.
+	st.sql = sql("(select " + strings.Join(arrays, ", ") + ") u")
 	return st
 }
 
@@ -217,6 +245,23 @@ func (p *plan) upsertSQL(source string) string {
 		return sql + " do nothing"
 	}
 	return sql + " do update set " + strings.Join(sets, ", ")
+}
+
+func (p *plan) mergeSQL(source string) string {
+	var values, sets, conditions []string
+	for i, a := range p.attributes {
+		if values = append(values, p.value(i)); p.table.IsKey(i) {
+			conditions = append(conditions, p.match(i))
+		} else {
+			sets = append(sets, rules.Quote(a.Name)+" = "+p.value(i))
+		}
+	}
+	sql := fmt.Sprintf("merge into %s t using %s on %s when not matched then insert (%s) overriding system value values (%s)",
+		qualified(p.table.Target), source, strings.Join(conditions, " and "), rules.ColumnList(p.table), strings.Join(values, ", "))
+	if len(sets) == 0 {
+		return sql
+	}
+	return sql + " when matched then update set " + strings.Join(sets, ", ")
 }
 
 // changeSQL deletes or patches. IS NOT DISTINCT FROM cannot use an index, so

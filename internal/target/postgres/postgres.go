@@ -31,6 +31,7 @@ import (
 const (
 	oldestVersion      = 13_0000
 	nullableKeyVersion = 15_0000
+	mergeVersion       = 15_0000
 
 	defaultConnections = 8
 	stateConnections   = 2
