@@ -34,6 +34,18 @@ const (
 	Truncate Existing = "truncate"
 )
 
+// OnDuplicate says what becomes of an inserted row whose key the target has.
+type OnDuplicate string
+
+const (
+	// Upsert overwrites the target's row. The zero value does too.
+	Upsert OnDuplicate = "upsert"
+	// Skip keeps the target's row.
+	Skip OnDuplicate = "skip"
+	// Fail refuses the row, with ErrDuplicate.
+	Fail OnDuplicate = "fail"
+)
+
 // Table describes one replicated table. It does not change once built, so
 // batches and goroutines share it by pointer.
 type Table struct {

@@ -24,7 +24,31 @@ type Pipeline struct {
 	Copy    Copy    `key:"copy"`
 	Follow  Follow  `key:"follow"`
 	Hooks   Hooks   `key:"hooks"`
+	Verify  Verify  `key:"verify"`
 	Tables  []Table `key:"tables"`
+
+	OnSchemaChange Policy `key:"on_schema_change" oneof:"apply stop"`
+}
+
+// Policy is what to do about something that stops a table by default, or could.
+type Policy string
+
+// The policies. Each key takes Stop and one other.
+const (
+	Stop     Policy = "stop"
+	Apply    Policy = "apply"
+	Replace  Policy = "replace"
+	SetAside Policy = "set_aside"
+)
+
+// Verify is the checking that a run does by itself.
+type Verify struct {
+	// Every is the time between full comparisons, or zero for none.
+	Every  time.Duration `key:"every" range:"0s 8760h"`
+	Repair bool          `key:"repair"`
+	// Watch is the time between looks for signs of writes that were not
+	// captured. Zero turns the looks off, and the repairs that they start.
+	Watch time.Duration `key:"watch" range:"0s 8760h"`
 }
 
 // Source is the database to read.
@@ -46,6 +70,7 @@ type Source struct {
 	KeepDelivered      time.Duration `key:"keep_delivered" range:"0s 87600h"`
 	MaxBacklog         int           `key:"max_backlog" range:"1 2000000000"`
 	OnFull             string        `key:"on_full" oneof:"hold release"`
+	OnInvalidText      Policy        `key:"on_invalid_text" oneof:"stop replace"`
 
 	// Endpoint is URL taken apart, with Password applied.
 	Endpoint Endpoint
@@ -88,12 +113,15 @@ const (
 
 // Target is where rows go.
 type Target struct {
-	URL         Secret          `key:"url"`
-	Password    Secret          `key:"password"`
-	Schema      string          `key:"schema"`
-	Names       string          `key:"names" oneof:"lower keep"`
-	Existing    change.Existing `key:"existing" oneof:"refuse merge truncate"`
-	Connections int             `key:"connections" range:"2 1000"`
+	URL         Secret             `key:"url"`
+	Password    Secret             `key:"password"`
+	Schema      string             `key:"schema"`
+	Names       string             `key:"names" oneof:"lower keep"`
+	Existing    change.Existing    `key:"existing" oneof:"refuse merge truncate"`
+	Connections int                `key:"connections" range:"2 1000"`
+	OnDuplicate change.OnDuplicate `key:"on_duplicate" oneof:"upsert skip fail"`
+	OnRefused   Policy             `key:"on_refused" oneof:"stop set_aside"`
+	MaxSetAside int                `key:"max_set_aside" range:"1 1000000"`
 
 	Kind TargetKind
 	// Path is the file of a SQLite or JSON lines target, or "-".
@@ -175,6 +203,11 @@ type Table struct {
 	Existing change.Existing   `key:"existing" oneof:"refuse merge truncate"`
 	Hooks    Hooks             `key:"hooks"`
 	Line     int
+
+	OnDuplicate    change.OnDuplicate `key:"on_duplicate" oneof:"upsert skip fail"`
+	OnRefused      Policy             `key:"on_refused" oneof:"stop set_aside"`
+	OnInvalidText  Policy             `key:"on_invalid_text" oneof:"stop replace"`
+	OnSchemaChange Policy             `key:"on_schema_change" oneof:"apply stop"`
 }
 
 func (t *Table) shorthand(name string) { t.Name = name }
@@ -182,8 +215,9 @@ func (t *Table) setLine(line int)      { t.Line = line }
 
 func defaults() *Pipeline {
 	return &Pipeline{
-		Version: Version,
-		Start:   StartCopy,
+		Version:        Version,
+		Start:          StartCopy,
+		OnSchemaChange: Apply,
 		Source: Source{
 			PasswordEncryption: "prefer",
 			Capture:            CaptureTriggers,
@@ -194,8 +228,10 @@ func defaults() *Pipeline {
 			LockWait:           2 * time.Second,
 			MaxBacklog:         10_000_000,
 			OnFull:             "hold",
+			OnInvalidText:      Stop,
 		},
-		Target: Target{Existing: change.Refuse, Connections: 8},
+		Target: Target{Existing: change.Refuse, Connections: 8, OnDuplicate: change.Upsert, OnRefused: Stop, MaxSetAside: 10_000},
+		Verify: Verify{Watch: 20 * time.Second},
 		Copy:   Copy{Readers: 4, Writers: 4, Tables: 2, ChunkRows: 100_000, Retries: Unlimited},
 		Follow: Follow{Workers: 4, BatchRows: 20_000, Poll: 500 * time.Millisecond, Retries: Unlimited},
 	}

@@ -6,7 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/wire/charset"
 )
 
@@ -39,12 +41,30 @@ func (p *Pipeline) finish(dir string, lines map[string]int) error {
 	if err := p.Target.finish(dir, lines); err != nil {
 		return err
 	}
+	if err := p.checkVerify(lines); err != nil {
+		return err
+	}
 	for i := range p.Tables {
 		if err := p.finishTable(&p.Tables[i]); err != nil {
 			return err
 		}
 	}
 	return p.checkHooks(p.Hooks)
+}
+
+func (p *Pipeline) checkVerify(lines map[string]int) error {
+	const shortest = 100 * time.Millisecond
+	switch v := p.Verify; {
+	case v.Every > 0 && p.Target.Kind == JSONL:
+		return Errorf(lines["verify.every"], "verify.every: a JSON lines target cannot be read back; remove the key")
+	case v.Repair && v.Every == 0:
+		return Errorf(lines["verify.repair"], "verify.repair is for the comparisons of verify.every; add that, such as `every: 24h`")
+	case v.Every > 0 && v.Every < shortest:
+		return Errorf(lines["verify.every"], "verify.every must be at least %s, or 0s for never", shortest)
+	case v.Watch > 0 && v.Watch < shortest:
+		return Errorf(lines["verify.watch"], "verify.watch must be at least %s, or 0s for never", shortest)
+	}
+	return nil
 }
 
 func (p *Pipeline) resolveReferences(dir string, lines map[string]int) error {
@@ -118,6 +138,11 @@ func (p *Pipeline) finishTable(t *Table) error {
 		return Errorf(t.Line, "table %s: `start: now` with `capture: none` would do nothing; remove one of them", t.Name)
 	}
 	t.Existing = cmp.Or(t.Existing, p.Target.Existing)
+	t.OnDuplicate, t.OnRefused = cmp.Or(t.OnDuplicate, p.Target.OnDuplicate), cmp.Or(t.OnRefused, p.Target.OnRefused)
+	t.OnInvalidText, t.OnSchemaChange = cmp.Or(t.OnInvalidText, p.Source.OnInvalidText), cmp.Or(t.OnSchemaChange, p.OnSchemaChange)
+	if p.Target.Kind == JSONL && t.OnDuplicate != change.Upsert {
+		return Errorf(t.Line, "table %s: a JSON lines target cannot tell a duplicate; remove on_duplicate", t.Name)
+	}
 	if t.Trim == nil {
 		t.Trim = &p.Source.Trim
 	}

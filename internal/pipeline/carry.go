@@ -1,0 +1,48 @@
+package pipeline
+
+import (
+	"context"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+// Surveyor is the part of a source that a cutover needs.
+type Surveyor interface {
+	// Survey reads only the catalog. It lists as left over whatever of the
+	// tables, or of the whole database, it cannot express.
+	Survey(ctx context.Context, tables []*Table) (*change.Schema, error)
+}
+
+// Finisher is a target whose schema a cutover can complete.
+type Finisher interface {
+	// PlanCutover returns the work that is still to do, and changes nothing. What
+	// the target has already, under any name, is left out.
+	PlanCutover(ctx context.Context, schema *change.Schema) (*CutoverPlan, error)
+	// Carry does one task. After a failure it may be called again.
+	Carry(ctx context.Context, task Task) error
+}
+
+// CutoverPlan is the work on a target's schema, in the order of its phases.
+type CutoverPlan struct {
+	// Prepare takes time that grows with the tables, and lets rows be written
+	// meanwhile. Tasks of different tables may run at once.
+	Prepare []Task
+	// Switch is done in order once writes have stopped. If Prepare has been
+	// done, it reads no table whole.
+	Switch []Task
+	// Afterwards validates what Switch added, while the target is in use. Tasks
+	// of different tables may run at once.
+	Afterwards []Task
+	// Left lists what this target cannot take, besides the schema's own.
+	Left []change.Leftover
+}
+
+// Task adds one thing to the target.
+type Task struct {
+	// Table is the source's name for the table.
+	Table change.Name
+	// What names the thing, such as "index orders_placed".
+	What string
+	// SQL is statements without their semicolons, each run by itself.
+	SQL []string
+}
