@@ -34,6 +34,8 @@ type ForeignKey struct {
 	Columns       []int
 	Parent        *Table
 	ParentColumns []int
+	// MatchFull refuses a row in which only some of Columns are NULL.
+	MatchFull bool
 }
 
 // Default is a column's default, where that is a constant or a clock.
@@ -58,7 +60,8 @@ const (
 // Identity is a column that the source numbers by itself.
 type Identity struct {
 	Column int
-	// Next is the number that the source would give out next, in decimal.
+	// Next is the number that the source would give out next, in decimal. It is
+	// empty if the source would not say.
 	Next string
 }
 

@@ -35,6 +35,9 @@ type CutoverPlan struct {
 	Afterwards []Task
 	// Left lists what this target cannot take, besides the schema's own.
 	Left []change.Leftover
+	// Unmet has a *change.TableError for each table whose tasks are bound to
+	// fail for lack of a right. The plan can still be shown to someone who has it.
+	Unmet []error
 }
 
 // Task adds one thing to the target.
@@ -45,4 +48,8 @@ type Task struct {
 	What string
 	// SQL is statements without their semicolons, each run by itself.
 	SQL []string
+	// Unless and Undo are for Carry alone, and need not be shown. Unless is a
+	// query that gives true once SQL which cannot run twice has taken effect.
+	// Undo removes what a failure leaves behind that could refuse rows.
+	Unless, Undo string
 }
