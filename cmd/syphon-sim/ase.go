@@ -34,9 +34,23 @@ func aseCommand() *cobra.Command {
 	flags.IntVar(&f.PageSize, "page-size", 2048, "2048, 4096, 8192 or 16384")
 	flags.BoolVar(&f.CaseInsensitive, "case-insensitive", false, "use a sort order that ignores case")
 	flags.BoolVar(&f.RequireEncryptedPassword, "require-encrypted-password", false, "refuse passwords sent in clear")
+	flags.StringVar((*string)(&f.Deviation), "deviate", "", "differ from ASE in the one way that `name` says; see syphon-sim deviations")
 	flags.StringVar(&f.cert, "tls-cert", "", "serve TLS with the certificate in this PEM `file`")
 	flags.StringVar(&f.key, "tls-key", "", "PEM `file` with the certificate's key")
 	return cmd
+}
+
+func deviationsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "deviations",
+		Short: "List the ways in which ase --deviate can differ from ASE",
+		Args:  cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			for _, d := range asesim.Deviations() {
+				cmd.Printf("%-27s %s\n", d, d.Effect())
+			}
+		},
+	}
 }
 
 func serveASE(cmd *cobra.Command, f aseFlags) error {

@@ -30,7 +30,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceErrors:    true,
 		PersistentPreRun: func(*cobra.Command, []string) { code = 1 }, // the arguments have been accepted
 	}
-	root.AddCommand(aseCommand(), sqlCommand())
+	root.AddCommand(aseCommand(), deviationsCommand(), sqlCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

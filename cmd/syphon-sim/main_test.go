@@ -46,6 +46,9 @@ func TestServeAndQuery(t *testing.T) {
 		{"sql ase://sa:hunter2@" + addr, "", "Login failed", 1},
 		{"sql http://sa:hunter2@" + addr, "", "write it as ase://", 1},
 		{"ase --version 12.5", "", "use 16.0 or 15.7", 1},
+		{"ase --deviate nonsense", "", "`syphon-sim deviations` lists them", 1},
+		{"deviations", "", "syb_quit() has no effect", 0},
+		{"sql ase://sa@" + serve(t, "--deviate", "quit-ignored"), "select syb_quit()\ngo\nprint 'still here'", "still here", 0},
 		{"ase --nonsense", "", "unknown flag", 2},
 	} {
 		var out strings.Builder

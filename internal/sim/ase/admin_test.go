@@ -60,3 +60,17 @@ func TestHelpProcedures(t *testing.T) {
 	c.says("sp_help", "[t dbo user table]")
 	c.says("sp_who sa", c.ask("select @@spid")+" running sa")
 }
+
+func TestDropType(t *testing.T) {
+	f := start(t, Options{}, "sp_addlogin app, secret12, demo exec sp_adduser app exec sp_addtype a, 'int' exec sp_addtype b, 'date'")
+	f.connectAs("app", "secret12", "").play(`
+		sp_droptype a => !17540
+		sp_addtype c, 'money'
+		select user_name(uid) from systypes where name = 'c' => app`)
+	f.connect().play(`
+		create table t (x b)
+		sp_droptype b => !17541
+		sp_droptype a
+		sp_addtype d, 'bit'
+		select name, usertype from systypes where usertype >= 100 => b|101;c|102;d|103`)
+}

@@ -26,6 +26,7 @@ func (s *session) alterTable(stmt *tsql.AlterTable) {
 		default:
 			s.reshape(o, stmt)
 		}
+		s.deviateAfterAlter(o, stmt.Action)
 	})
 }
 

@@ -42,6 +42,7 @@ type user struct {
 
 type userType struct {
 	name     string
+	uid      int // of its owner; 0 for ASE's own
 	typ      datum.Type
 	nullable bool
 	identity bool
@@ -53,6 +54,7 @@ type objectKey struct {
 }
 
 type database struct {
+	srv     *Server
 	id      int
 	name    string
 	created datum.Value
@@ -126,6 +128,7 @@ type table struct {
 	referencedBy []*object
 	lastIdentity int64
 	identityGap  int
+	phantomRows  int // that row_count adds, under a deviation
 	locks        []tableLock
 }
 
@@ -192,7 +195,7 @@ func find[T any](list []*T, match func(*T) bool) *T {
 
 func (srv *Server) addDatabase(id int, name string) *database {
 	db := &database{
-		id: id, name: name, created: now(), dbo: &user{id: 1, name: "dbo", suid: 1},
+		srv: srv, id: id, name: name, created: now(), dbo: &user{id: 1, name: "dbo", suid: 1},
 		aliases: map[int]*user{}, options: map[string]bool{}, byName: map[objectKey]*object{}, byID: map[int]*object{},
 	}
 	db.users = []*user{{id: 0, name: "public", suid: -2}, db.dbo}
@@ -227,7 +230,7 @@ func (s *session) register(o *object) {
 	o.id, o.created = srv.lastObjectID, now()
 	if o.parent != nil {
 		o.parent.children = append(o.parent.children, o)
-		o.parent.schemaCount += btoi(o.kind == kindTrigger)
+		o.parent.schemaCount += btoi(o.kind == kindTrigger && !s.srv.deviates(SchemaCountNoTriggers))
 	}
 	for _, used := range o.uses {
 		used.usedBy = append(used.usedBy, o)
@@ -250,7 +253,7 @@ func (s *session) unregister(o *object) {
 	}
 	if o.parent != nil {
 		o.parent.children = remove(o.parent.children, o)
-		o.parent.schemaCount += btoi(o.kind == kindTrigger)
+		o.parent.schemaCount += btoi(o.kind == kindTrigger && !s.srv.deviates(SchemaCountNoTriggers))
 	}
 	for _, used := range o.uses {
 		used.usedBy = remove(used.usedBy, o)

@@ -55,6 +55,8 @@ func (srv *Server) admit(r *reply, hangUp func()) (reasons []*tds.Error, ok bool
 			return []*tds.Error{{Number: 2409, Severity: 11, Message: "Cannot find the requested character set in Syscharsets: name = '" + asked.Charset + "'."}}, false
 		}
 		r.client = encoding{cs}
+	} else if srv.deviates(ConvertsUnasked) {
+		r.client = singleByte("cp850")
 	}
 	srv.enter()
 	defer srv.leave()

@@ -367,6 +367,7 @@ func (s *session) truncate(name tsql.Name) {
 				panic(errorf(4712, "Cannot truncate table '%s' because there are referential constraints on it, and table '%s' has rows.", o.name, ref.parent.name))
 			}
 		}
+		o.phantomRows += bit(s.srv.deviates(RowCountAfterTruncate), o.heap.Len())
 		o.heap = &store.Heap{}
 		for _, ix := range o.indexes {
 			ix.entries = store.Index{}
@@ -396,7 +397,7 @@ func (s *session) drop(stmt *tsql.Drop) {
 			if o.table != nil && slices.ContainsFunc(o.referencedBy, func(ref *object) bool { return ref.parent != o }) {
 				panic(errorf(3712, "Cannot drop table '%s' because it still has referential integrity constraints.", name))
 			}
-			if done = s.lookup(name, nil) == o; done {
+			if done = s.lookup(name, nil) == o; done && (kind != kindTrigger || !s.srv.deviates(DropTriggerIgnored)) {
 				s.unregister(o)
 			}
 		}

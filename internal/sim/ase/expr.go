@@ -72,6 +72,9 @@ func (c *compiler) expr(x tsql.Expr) expr {
 	c.count()
 	switch x := x.(type) {
 	case *tsql.Literal:
+		if x.Kind == tsql.Unicode && c.s.srv.deviates(ASCIIUnicodeLiterals) {
+			x = asciiOnly(*x)
+		}
 		return literal(x)
 	case *tsql.Column:
 		return c.column(x)
@@ -185,7 +188,7 @@ func (c *compiler) explicit(x *tsql.Convert) expr {
 	if x.Style != nil {
 		e = c.styled(e, to, c.convert(c.expr(x.Style), datum.Of(datum.Int), datum.Implicit))
 	}
-	e = c.convert(e, to, datum.Explicit)
+	e = c.convert(c.deviantOperand(e, to), to, datum.Explicit)
 	e.nullable = e.nullable || !x.NotNull && to.Kind != datum.Bit && !to.Kind.IsPadded()
 	return e
 }

@@ -330,6 +330,9 @@ func (s *session) nested(run func() flow) flow {
 	s.nesting++
 	defer func() {
 		s.nesting--
+		if len(s.triggers) > 0 && s.srv.deviates(TriggerLeaksOptions) {
+			saved = s.settings
+		}
 		s.settings, s.db = saved, db
 		s.dropTemporary(temporary)
 	}()

@@ -118,9 +118,9 @@ func (c *compiler) source(from *tsql.Source) *source {
 		if from.HoldLock {
 			c.use(o, "select", lockShare)
 		}
-		src.dirty, src.written = c.dirty, from == c.target
-		src.readPast = from.ReadPast && o.scheme != "allpages"
-		src.passesInserts = o.scheme == "datarows" && !c.constraint
+		src.dirty, src.written = c.dirty || s.srv.deviates(ReadsAreDirty), from == c.target
+		src.readPast = from.ReadPast && o.scheme != "allpages" || s.srv.deviates(ReadsPassLocks)
+		src.passesInserts = o.scheme == "datarows" && !c.constraint && !s.srv.deviates(ReadsWaitForInserts)
 	}
 	return src
 }

@@ -34,8 +34,12 @@ func (s *session) deadline(seconds int) time.Time {
 	return time.Now().Add(time.Duration(seconds) * time.Second)
 }
 
-func lockTimeout() *Error {
-	return leveled(17, 12205, "Could not acquire a lock within the specified wait period. SESSION level wait period. Aborting the transaction.")
+func (s *session) lockTimeout() *Error {
+	number := 12205
+	if s.srv.deviates(OtherLockError) {
+		number = 1222
+	}
+	return leveled(17, number, "Could not acquire a lock within the specified wait period. SESSION level wait period. Aborting the transaction.")
 }
 
 // await waits until one of the blockers has released something, and reports false once the deadline has passed.
@@ -63,7 +67,7 @@ func (s *session) awaitRow(owner uint16, deadline *time.Time) {
 		*deadline = s.deadline(s.lockWait)
 	}
 	if !s.await([]*session{s.srv.sessions[owner]}, *deadline) {
-		panic(lockTimeout())
+		panic(s.lockTimeout())
 	}
 }
 
@@ -127,7 +131,7 @@ func (s *session) tryLock(t *table, mode lockMode, seconds int) bool {
 
 func (s *session) lock(t *table, mode lockMode) {
 	if !s.tryLock(t, mode, s.lockWait) {
-		panic(lockTimeout())
+		panic(s.lockTimeout())
 	}
 }
 

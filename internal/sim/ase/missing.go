@@ -27,7 +27,7 @@ var (
 		@@total_read @@total_write @@version_as_integer`)
 	missingProcedures = strings.Fields(`sp_addgroup sp_addmessage sp_addsegment sp_addserver sp_addthreshold sp_audit
 		sp_bindefault sp_bindmsg sp_bindrule sp_cacheconfig sp_changedbowner sp_changegroup sp_column_privileges sp_columns
-		sp_databases sp_datatype_info sp_depends sp_dropgroup sp_dropmessage sp_dropthreshold sp_droptype sp_estspace sp_fkeys
+		sp_databases sp_datatype_info sp_depends sp_dropgroup sp_dropmessage sp_dropthreshold sp_estspace sp_fkeys
 		sp_foreignkey sp_helpconstraint sp_helpdb sp_helpdevice sp_helpgroup sp_helpkey sp_helplog sp_helprotect
 		sp_helpsegment sp_helpserver sp_helpsort sp_helpthreshold sp_helpuser sp_lock sp_modifylogin sp_monitor
 		sp_monitorconfig sp_pkeys sp_primarykey sp_procxmode sp_recompile sp_renamedb sp_server_info sp_setreptable

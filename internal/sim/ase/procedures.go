@@ -29,6 +29,7 @@ var systemProcedures = map[string]systemProcedure{
 	"sp_addalias":     {"@loginame @name_in_db", 2, (*session).addAlias},
 	"sp_dropalias":    {"@loginame", 1, (*session).dropAlias},
 	"sp_addtype":      {"@typename @phystype @nulltype", 2, (*session).addType},
+	"sp_droptype":     {"@typename", 1, (*session).dropType},
 	"sp_rename":       {"@objname @newname @objtype", 2, (*session).rename},
 	"sp_help":         {"@objname", 0, (*session).help},
 	"sp_helpindex":    {"@objname", 1, (*session).helpIndex},
@@ -231,9 +232,13 @@ func (s *session) addType(args []string) {
 		panic(errorf(17302, "A type with the specified name already exists."))
 	}
 	t := s.srv.resolveType(s.db, stmts[0].(*tsql.Declare).Variables[0].Type, 1)
-	t.name, t.typ.User = args[0], int16(firstUserType+len(s.db.types))
+	t.name, t.uid, t.typ.User = args[0], s.userIn(s.db).id, firstUserType
+	if n := len(s.db.types); n > 0 {
+		t.typ.User = s.db.types[n-1].typ.User + 1
+	}
 	t.nullable, t.identity = strings.EqualFold(args[2], "null"), strings.EqualFold(args[2], "identity")
 	s.db.types = append(s.db.types, &t)
+	s.srv.changed(nil)
 	s.print("Type added.")
 }
 
@@ -274,6 +279,20 @@ func (s *session) rename(args []string) {
 	o.name, o.db.byName[s.srv.key(o.owner, name)] = name, o
 	s.srv.changed(o)
 	s.print("Object name has been changed.")
+}
+
+func (s *session) dropType(args []string) {
+	t := find(s.db.types, func(t *userType) bool { return s.srv.sameName(t.name, args[0]) })
+	if t == nil || t.uid != s.userIn(s.db).id && !s.login.has("sa_role") {
+		panic(errorf(17540, "The type doesn't exist or you don't own it."))
+	}
+	for _, o := range s.db.objects {
+		if slices.ContainsFunc(o.columns, func(col *column) bool { return col.typ.User == t.typ.User }) {
+			panic(errorf(17541, "Type is being used. You cannot drop it."))
+		}
+	}
+	s.db.types = remove(s.db.types, t)
+	s.srv.changed(nil)
 }
 
 func (s *session) hideText(args []string) {

@@ -54,7 +54,7 @@ type sortKey struct {
 }
 
 func (c *compiler) query(sel *tsql.Select) *query {
-	if sel.Isolation == 0 {
+	if sel.Isolation == 0 && !c.s.srv.deviates(NoDirtyReads) {
 		c.dirty = true
 	}
 	if len(sel.Cores) == 1 {
@@ -292,6 +292,9 @@ func (c *compiler) sorted(q *query, keys []sortKey, visible int) *query {
 	}
 	for _, key := range keys {
 		sortable(q.columns[key.position].typ)
+	}
+	if visible > 200 && s.srv.deviates(NarrowSorts) {
+		panic(errorf(1767, "Number of variable length columns exceeds limit of 200 for a worktable."))
 	}
 	layout, row := layoutOf(columns), make([]datum.Value, visible)
 	var enc encoder

@@ -127,7 +127,7 @@ func (r *reply) columns(columns []*column) {
 			spec.Length *= r.client.ncharSize()
 		}
 		wire[i] = r.conn.Column(spec)
-		r.cells = append(r.cells, r.cellEncoder(&wire[i], t))
+		r.cells = append(r.cells, r.distorted(r.cellEncoder(&wire[i], t), i, col))
 	}
 	r.add(func() { r.conn.WriteColumns(wire) })
 	r.wire = wire

@@ -39,7 +39,8 @@ func deniedOn(o *object, action string) *Error {
 
 // denied returns why the session may not use an object, or nil. A module's use of its owner's objects is not checked.
 func (s *session) denied(o *object, action string, within *object) *Error {
-	if s.owns(o) || o.kind == kindSystem || within != nil && within.owner == o.owner || s.granted(o.grants, o.db, action) {
+	chained := within != nil && within.owner == o.owner && (within.kind != kindTrigger || !s.srv.deviates(NoOwnershipChain))
+	if s.owns(o) || o.kind == kindSystem || chained || s.granted(o.grants, o.db, action) {
 		return nil
 	}
 	return deniedOn(o, action)

@@ -125,7 +125,7 @@ func (src *source) bound(key []byte, t *term, upper bool) ([]byte, bool) {
 		}
 		if v, fit := t.probes[0](v); fit != datum.Beyond {
 			key = src.s.env.AppendKey(key, v, src.columns[t.position].typ)
-			if inclusive := fit == datum.Near || strings.HasSuffix(t.op, "="); inclusive == upper {
+			if inclusive := fit == datum.Near || strings.HasSuffix(t.op, "="); inclusive == upper && (!upper || !src.s.srv.deviates(RangeOmitsBound)) {
 				key = append(key, above)
 			}
 			return key, true

@@ -34,6 +34,7 @@ type Options struct {
 	CaseInsensitive          bool   // a nocase sort order, which also holds for names
 	RequireEncryptedPassword bool
 	TLS                      *tls.Config // nil for none
+	Deviation                Deviation   // empty for none
 }
 
 // Server is a simulated server. Its methods are safe for concurrent use.
@@ -42,6 +43,8 @@ type Server struct {
 	charset encoding
 	env     datum.Env
 	logFull atomic.Bool
+	// leastGrab is the fewest identity values that a session takes at a time, whatever is configured.
+	leastGrab int
 
 	// engine is held by sending to it. It is a channel because a channel serves its waiters in turn.
 	engine       chan struct{}
@@ -74,11 +77,14 @@ func New(opts Options) (*Server, error) {
 		return nil, fmt.Errorf("cannot simulate version %q: use 16.0 or 15.7", opts.Version)
 	case maxKeySize[opts.PageSize] == 0:
 		return nil, fmt.Errorf("cannot simulate page size %d: use 2048, 4096, 8192 or 16384", opts.PageSize)
+	case opts.Deviation != "" && opts.Deviation.Effect() == "":
+		return nil, fmt.Errorf("there is no deviation %q: `syphon-sim deviations` lists them", opts.Deviation)
 	}
 	srv := &Server{
 		opts: opts, charset: encoding{cs}, engine: make(chan struct{}, 1), config: slices.Clone(defaultConfig),
 		sessions: map[uint16]*session{}, closers: map[io.Closer]bool{}, lastObjectID: 16_000_000, lastLoginID: 2,
 	}
+	srv.leastGrab = bit(srv.deviates(IdentityInBlocks), 10)
 	srv.env = datum.Env{Charset: srv.charset, NoCase: opts.CaseInsensitive, DateFormat: "mdy", NumericTruncation: true}
 	srv.logins = []*login{{id: 1, name: "sa", password: "sybase", database: "demo", roles: []string{"sa_role", "sso_role", "oper_role", "replication_role"}}}
 	master, tempdb := srv.addDatabase(1, "master"), srv.addDatabase(2, "tempdb")

@@ -127,7 +127,7 @@ func (s *session) lockTable(stmt *tsql.Lock, within *object) {
 	if wait < 0 {
 		wait = s.lockWait
 	}
-	if !s.tryLock(o.table, mode, wait) {
+	if !s.tryLock(o.table, mode, wait) && !s.srv.deviates(LockTableSilent) {
 		panic(leveled(17, 12207, "Could not acquire a lock within the specified wait period. COMMAND level wait period=%d seconds, spid=%d, dbid=%d, objid=%d. Aborting the command.", wait, s.spid, o.db.id, o.id))
 	}
 }
@@ -141,13 +141,17 @@ func (s *session) set(option string, v datum.Value, table tsql.Name) {
 	}
 	switch option {
 	case "rowcount":
-		s.rowLimit = n
+		if len(s.triggers) == 0 || !s.srv.deviates(TriggerKeepsRowLimit) {
+			s.rowLimit = n
+		}
 	case "textsize":
-		if s.textSize = n; n == 0 {
+		if s.textSize = n; n == 0 || n > defaultTextSize && s.srv.deviates(TextSizeCapped) {
 			s.textSize = defaultTextSize
 		}
 	case "lock":
-		s.lockWait = int(v.N)
+		if v.N != 0 || !s.srv.deviates(NowaitIgnored) {
+			s.lockWait = int(v.N)
+		}
 	case "transaction":
 		s.isolation = n
 	case "chained":

@@ -123,8 +123,8 @@ func init() {
 			return field(col, func(col *column) datum.Value { return num(col.typ.Size()) })
 		}),
 		"row_count": fixed(2, types(intType, intType), datum.Of(datum.BigInt), func(s *session, v []datum.Value) datum.Value {
-			if o := s.databaseAt(v, 0).byID[int(v[1].N)]; o != nil && o.table != nil {
-				return num(o.heap.Len())
+			if o := s.databaseAt(v, 0).byID[int(v[1].N)]; o != nil && o.table != nil && !s.srv.deviates(RowCountStale) {
+				return num(o.heap.Len() + o.phantomRows)
 			}
 			return zero
 		}),
@@ -139,12 +139,15 @@ func init() {
 			if o == nil || o.table == nil || !slices.ContainsFunc(o.columns, func(col *column) bool { return col.identity }) {
 				return datum.Null
 			}
-			return str(datum.FormatExact(num(o.lastIdentity+1), 0))
+			return str(datum.FormatExact(num(o.lastIdentity+int64(btoi(!s.srv.deviates(NextIdentityIsLast)))), 0))
 		}),
 		"proc_role": fixed(1, byName, intType, func(s *session, v []datum.Value) datum.Value { return datum.Bool(s.login.has(v[0].S)) }),
 		"show_role": fixed(0, nil, nameType, func(s *session, _ []datum.Value) datum.Value { return str(strings.Join(s.login.roles, " ")) }),
 		"host_name": fixed(0, nil, varchar(30), func(s *session, _ []datum.Value) datum.Value { return str(s.host) }),
 		"syb_quit": fixed(0, nil, intType, func(s *session, _ []datum.Value) datum.Value {
+			if s.srv.deviates(QuitIgnored) {
+				return zero
+			}
 			s.quit = true
 			panic(errAborted)
 		}),
@@ -180,7 +183,7 @@ func (s *session) indexKey(v []datum.Value) *indexKey {
 		return nil
 	}
 	ix := find(o.indexes, func(ix *index) bool { return int64(ix.id) == v[1].N })
-	if ix == nil || v[2].N < 1 || v[2].N > int64(len(ix.keys)) {
+	if ix == nil || v[2].N < 1 || v[2].N > int64(len(ix.keys)) || v[2].N > 16 && s.srv.deviates(SixteenIndexColumns) {
 		return nil
 	}
 	return &ix.keys[v[2].N-1]

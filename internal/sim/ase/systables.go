@@ -175,7 +175,7 @@ func describeObject(o *object, add put) {
 			bit(slices.ContainsFunc(o.columns, func(col *column) bool { return col.identity }), 64)
 		for i, event := range events {
 			triggers[i] = o.firstTrigger(event)
-			status |= bit(triggers[i] != nil && triggers[i].disabled, []int{2097152, 1048576, 4194304}[i])
+			status |= bit(triggers[i] != nil && triggers[i].disabled && !o.db.srv.deviates(FirstDisabledUnmarked), []int{2097152, 1048576, 4194304}[i])
 		}
 	}
 	kinds := map[string]int{kindSystem: 1, kindView: 2, kindTable: 3, kindProcedure: 4, kindDefault: 6, kindCheck: 7, kindTrigger: 8, kindReference: 9}
@@ -254,7 +254,7 @@ func describeColumns(o *object, add put) {
 		prec, scale := digits(col.typ)
 		add(num(o.id), zero, num(i+1), num(status), storageType(col.typ, col.nullable), num(col.typ.Size()), zero, num(col.typ.User),
 			idOrZero(col.fallback), zero, str(col.name), datum.Null, prec, scale, datum.Value{N: int64(status2), Null: status2 == 0},
-			datum.Bool(i >= len(o.columns)), computed, encrypted, datum.Null,
+			datum.Bool(i >= len(o.columns) && !o.db.srv.deviates(HiddenColumnUnmarked)), computed, encrypted, datum.Null,
 			datum.Value{N: int64(col.inRowLength), Null: col.inRowLength == 0})
 	}
 }
@@ -274,8 +274,12 @@ func describeTypes(db *database, add put) {
 	}
 	for _, t := range types {
 		prec, scale := digits(t.typ)
-		add(datum.Bool(t.typ.User >= firstUserType), num(t.typ.User), datum.Bool(t.typ.Kind.IsString() && !t.typ.Kind.IsPadded()), datum.Bool(t.nullable),
-			storageType(t.typ, false), num(t.typ.Size()), zero, zero, str(t.name), datum.Null, prec, scale, datum.Bool(t.identity))
+		storage := storageType(t.typ, false)
+		if t.typ.User >= firstUserType && db.srv.deviates(UserTypesUnresolved) {
+			storage = zero
+		}
+		add(num(t.uid), num(t.typ.User), datum.Bool(t.typ.Kind.IsString() && !t.typ.Kind.IsPadded()), datum.Bool(t.nullable),
+			storage, num(t.typ.Size()), zero, zero, str(t.name), datum.Null, prec, scale, datum.Bool(t.identity))
 	}
 	// The nullable forms of the fixed types have rows too: usertype, type, length.
 	for _, t := range []struct {
@@ -296,11 +300,18 @@ func describeText(o *object, add put) {
 		if o.hidden {
 			piece = datum.Null
 		}
-		add(num(o.id), num(btoi(o.kind == kindProcedure)), num(i+1), zero, zero, piece, zero, datum.Bool(o.hidden))
+		colid := i + 1
+		if o.db.srv.deviates(TextReversed) {
+			colid = (len(o.text)+254)/255 - i
+		}
+		add(num(o.id), num(btoi(o.kind == kindProcedure)), num(colid), zero, zero, piece, zero, datum.Bool(o.hidden))
 	}
 }
 
 func describeDependencies(o *object, add put) {
+	if o.hidden && o.db.srv.deviates(HiddenTextNoDepends) {
+		return
+	}
 	for _, used := range o.uses {
 		add(num(o.id), num(btoi(o.kind == kindProcedure)), num(used.id), num(btoi(used.kind == kindProcedure)))
 	}
@@ -367,7 +378,7 @@ func describeConstraints(o *object, add put) {
 			colid = child.module.Order
 		}
 		if status != 0 {
-			add(num(colid), num(child.id), num(o.id), zero, num(status|bit(child.disabled, 1024)))
+			add(num(colid), num(child.id), num(o.id), zero, num(status|bit(child.disabled && !o.db.srv.deviates(LaterDisabledUnmarked), 1024)))
 		}
 	}
 }

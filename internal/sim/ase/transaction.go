@@ -30,6 +30,8 @@ type change struct {
 	added   uint64 // the indexes that got a key
 	lock    store.Lock
 	rekeyed bool
+	// byTrigger is set only under the deviations that need it.
+	byTrigger bool
 }
 
 type tableUse struct {
@@ -308,6 +310,9 @@ func (s *session) end() {
 func (s *session) rollbackTo(name string) {
 	for i, point := range slices.Backward(s.savepoints) {
 		if point.name == name {
+			if s.srv.deviates(SavepointSparesTrigger) {
+				s.spareTriggerInserts(point.mark)
+			}
 			s.undoTo(point.mark)
 			s.savepoints = s.savepoints[:i+1]
 			return
@@ -318,6 +323,9 @@ func (s *session) rollbackTo(name string) {
 	}
 	if name != "" && name != s.tranName {
 		panic(errorf(6401, "Cannot rollback %s - no transaction or savepoint of that name found.", name))
+	}
+	if s.srv.deviates(RollbackSparesTrigger) {
+		s.spareTriggerInserts(0)
 	}
 	s.rollback()
 }

@@ -37,6 +37,9 @@ func (t *table) triggersFor(event tsql.Events) []*object {
 
 func (c *compiler) aftermath(o *object, event tsql.Events, assigned []bool) *aftermath {
 	a := &aftermath{s: c.s, assigned: assigned}
+	if c.s.srv.deviates(UpdateTestFalse) {
+		a.assigned = make([]bool, len(assigned))
+	}
 	a.triggers = slices.DeleteFunc(o.triggersFor(event), func(o *object) bool { return o.disabled })
 	touches := func(columns []*column) bool {
 		return event != tsql.OnUpdate || slices.ContainsFunc(columns, func(col *column) bool { return assigned[slices.Index(o.columns, col)] })
@@ -101,6 +104,9 @@ func (a *aftermath) run(rows int, inserted, deleted []string, mark int) flow {
 			rows = 0
 			break
 		}
+		if s.srv.deviates(TriggerLeaksRowCount) {
+			rows = s.rowCount
+		}
 	}
 	s.end() // before the client hears of it
 	return s.finished(rows, false)
@@ -108,12 +114,20 @@ func (a *aftermath) run(rows int, inserted, deleted []string, mark int) flow {
 
 // fire runs a trigger. The session's @@identity is as before afterwards. A rollback in the trigger ends the batch.
 func (s *session) fire(f *frame) flow {
-	identity, rollbacks := s.identity, s.rollbacks
+	identity, rollbacks, mark := s.identity, s.rollbacks, len(s.undo)
 	s.triggers = append(s.triggers, f.module)
 	defer func() { s.identity, s.triggers = identity, s.triggers[:len(s.triggers)-1] }()
 	next := f.call()
 	if next == flowAbort || s.rollbacks != rollbacks {
 		panic(errAborted)
+	}
+	switch s.srv.opts.Deviation {
+	case TriggerLeaksIdentity:
+		identity = s.identity
+	case RollbackSparesTrigger, SavepointSparesTrigger:
+		for i := mark; i < len(s.undo); i++ {
+			s.undo[i].byTrigger = true
+		}
 	}
 	return next
 }
@@ -137,6 +151,8 @@ func (s *session) createModule(stmt *tsql.CreateModule) {
 		panic(leveled(15, 156, "Incorrect syntax near the keyword 'or'."))
 	case old != nil && (!replaces || old.kind != kind || old.parent != o.parent):
 		panic(duplicateObject(o.name))
+	case old != nil && kind == kindTrigger && s.srv.deviates(ReplaceIgnored):
+		return
 	}
 	if kind == kindView {
 		c := &compiler{frame: &frame{s: s}, within: o, plan: &plan{}}
@@ -186,7 +202,7 @@ func (s *session) makeRoom(o, replaced *object) {
 			if o.module.Order != 0 && other.module.Order == o.module.Order {
 				panic(errorf(2111, "Trigger '%s' on table '%s' already has order %d.", other.name, o.parent.name, o.module.Order))
 			}
-			if !s.srv.is16() {
+			if !s.srv.is16() || s.srv.deviates(OneTrigger) {
 				rest := *other.module
 				rest.Events &^= event
 				if other.module = &rest; rest.Events == 0 {

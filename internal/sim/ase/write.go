@@ -127,7 +127,7 @@ func rowSize(o *object, length func(position int) int) int {
 }
 
 func (srv *Server) maxRowSize(o *object) int {
-	return srv.opts.PageSize - 84 - 2*btoi(o.scheme == "allpages")
+	return srv.opts.PageSize - 84 - 2*btoi(o.scheme == "allpages") - bit(o.scheme == "datarows" && srv.deviates(ShortRows), 200)
 }
 
 func (c *compiler) writable(name tsql.Name, action string) *object {
@@ -183,7 +183,11 @@ func (c *compiler) insertRows(stmt *tsql.Insert, o *object, columns []*column) *
 			return emit(row)
 		}}
 	}
-	q := c.query(stmt.Query)
+	sel := *stmt.Query
+	if c.s.srv.deviates(InsertIgnoresOrder) {
+		sel.OrderBy = nil
+	}
+	q := c.query(&sel)
 	mismatch(len(q.columns))
 	if q = c.coerce(q, columns, datum.Store); !slices.Contains(c.plan.uses, tableUse{o.table, lockPin}) {
 		return q
@@ -266,7 +270,7 @@ type identityBlock struct{ last, end int64 }
 // nextIdentity hands out a value. A rollback does not take it back.
 func (s *session) nextIdentity(o *object, t datum.Type) datum.Value {
 	last := &o.lastIdentity
-	if size := s.srv.config[identityGrabSize].value; size > 1 {
+	if size := max(s.srv.config[identityGrabSize].value, s.srv.leastGrab); size > 1 {
 		block := s.grabbed[o]
 		if block == nil || block.last == block.end {
 			block = &identityBlock{o.lastIdentity, o.lastIdentity + int64(size)}
@@ -385,6 +389,9 @@ func (m *modification) run() flow {
 	}
 	if m.top != 0 {
 		m.scan()
+	}
+	if m.writer == nil && m.rows > 100 && s.srv.deviates(EarlyEscalation) {
+		s.lock(m.table.table, lockExclusive)
 	}
 	changes := s.undo[mark:]
 	for i := range changes {

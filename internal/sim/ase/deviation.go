@@ -1,0 +1,253 @@
+package ase
+
+import (
+	"encoding/hex"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
+	"github.com/syphon-cdc/syphon/internal/sim/ase/store"
+	"github.com/syphon-cdc/syphon/internal/sim/tsql"
+	"github.com/syphon-cdc/syphon/internal/wire/charset"
+)
+
+// Deviation names one way to differ from what ASE is believed to do. Deviations exist to show that a test of a real
+// server would notice the difference. The engine asks for them while it compiles, or once for a statement or scan,
+// and not for each row.
+type Deviation string
+
+// The deviations. Effect describes each.
+const (
+	UnsignedCapped         Deviation = "unsigned-capped"
+	MoneyInCents           Deviation = "money-in-cents"
+	FloatAsReal            Deviation = "float-as-real"
+	NoMicroseconds         Deviation = "no-microseconds"
+	BlankAsNull            Deviation = "blank-as-null"
+	VarbinaryPadded        Deviation = "varbinary-padded"
+	TimestampReversed      Deviation = "timestamp-reversed"
+	BigEndianUnicode       Deviation = "big-endian-unicode"
+	TextSizeCapped         Deviation = "textsize-capped"
+	ConvertsUnasked        Deviation = "converts-unasked"
+	OtherUnicodeTable      Deviation = "other-unicode-table"
+	HexAsText              Deviation = "hex-as-text"
+	ASCIIUnicodeLiterals   Deviation = "ascii-unicode-literals"
+	ConvertDropsFraction   Deviation = "convert-drops-fraction"
+	ConvertRefusesToCut    Deviation = "convert-refuses-to-cut"
+	RangeOmitsBound        Deviation = "range-omits-bound"
+	UserTypesUnresolved    Deviation = "user-types-unresolved"
+	SixteenIndexColumns    Deviation = "sixteen-index-columns"
+	HiddenColumnUnmarked   Deviation = "hidden-column-unmarked"
+	RowCountStale          Deviation = "row-count-stale"
+	RowCountAfterTruncate  Deviation = "row-count-after-truncate"
+	NextIdentityIsLast     Deviation = "next-identity-is-last"
+	IdentityInBlocks       Deviation = "identity-in-blocks"
+	InsertIgnoresOrder     Deviation = "insert-ignores-order"
+	ReadsPassLocks         Deviation = "reads-pass-locks"
+	ReadsWaitForInserts    Deviation = "reads-wait-for-inserts"
+	ReadsAreDirty          Deviation = "reads-are-dirty"
+	NoDirtyReads           Deviation = "no-dirty-reads"
+	OtherLockError         Deviation = "other-lock-error"
+	NowaitIgnored          Deviation = "nowait-ignored"
+	LockTableSilent        Deviation = "lock-table-silent"
+	EarlyEscalation        Deviation = "early-escalation"
+	QuitIgnored            Deviation = "quit-ignored"
+	NarrowSorts            Deviation = "narrow-sorts"
+	ShortRows              Deviation = "short-rows"
+	RollbackSparesTrigger  Deviation = "rollback-spares-trigger"
+	SavepointSparesTrigger Deviation = "savepoint-spares-trigger"
+	UpdateTestFalse        Deviation = "update-test-false"
+	TriggerLeaksIdentity   Deviation = "trigger-leaks-identity"
+	TriggerLeaksRowCount   Deviation = "trigger-leaks-rowcount"
+	TriggerLeaksOptions    Deviation = "trigger-leaks-options"
+	TriggerKeepsRowLimit   Deviation = "trigger-keeps-row-limit"
+	NoOwnershipChain       Deviation = "no-ownership-chain"
+	OneTrigger             Deviation = "one-trigger"
+	ReplaceIgnored         Deviation = "replace-ignored"
+	DropTriggerIgnored     Deviation = "drop-trigger-ignored"
+	TextReversed           Deviation = "text-reversed"
+	HiddenTextNoDepends    Deviation = "hidden-text-no-depends"
+	FirstDisabledUnmarked  Deviation = "first-disabled-unmarked"
+	LaterDisabledUnmarked  Deviation = "later-disabled-unmarked"
+	SchemaCountNoAlter     Deviation = "schemacnt-ignores-alter"
+	SchemaCountNoTriggers  Deviation = "schemacnt-ignores-triggers"
+	SchemaCountNoDisable   Deviation = "schemacnt-ignores-disable"
+	AddDropsTriggers       Deviation = "add-drops-triggers"
+	ModifyDropsTriggers    Deviation = "modify-drops-triggers"
+	AddDropsDependents     Deviation = "add-drops-dependents"
+)
+
+var effects = map[Deviation]string{
+	UnsignedCapped:         "an unsigned bigint is sent as at most 2^63 - 1",
+	MoneyInCents:           "money is sent with two decimals",
+	FloatAsReal:            "a float is sent with the precision of a real",
+	NoMicroseconds:         "bigtime and bigdatetime are sent in whole milliseconds",
+	BlankAsNull:            "a nullable varchar of one blank is sent as NULL",
+	VarbinaryPadded:        "a varbinary is sent padded to its column's length",
+	TimestampReversed:      "a timestamp is sent with its bytes reversed",
+	BigEndianUnicode:       "Unicode types are sent in big-endian UTF-16",
+	TextSizeCapped:         "set textsize cannot go above 32 KB",
+	ConvertsUnasked:        "a client that names no character set gets conversion to cp850",
+	OtherUnicodeTable:      "convert to a Unicode type reads its input as cp437",
+	HexAsText:              "convert of binary to varchar gives hexadecimal digits",
+	ASCIIUnicodeLiterals:   "a U& literal has a question mark for each character beyond ASCII",
+	ConvertDropsFraction:   "convert to datetime drops the fraction of a second",
+	ConvertRefusesToCut:    "convert of a string to a shorter one is an error",
+	RangeOmitsBound:        "an index scan for <= leaves out the bound itself",
+	UserTypesUnresolved:    "systypes.type is 0 for a user-defined type",
+	SixteenIndexColumns:    "index_col is NULL past the 16th column",
+	HiddenColumnUnmarked:   "syscolumns.status3 does not mark the column of an index on an expression",
+	RowCountStale:          "row_count is always 0",
+	RowCountAfterTruncate:  "row_count still counts the rows that truncate table removed",
+	NextIdentityIsLast:     "next_identity gives the last value",
+	IdentityInBlocks:       "sessions take identity values ten at a time, whatever identity grab size says",
+	InsertIgnoresOrder:     "insert ... select ignores its order by",
+	ReadsPassLocks:         "a reader passes every locked row",
+	ReadsWaitForInserts:    "a reader waits for an uncommitted insert in a datarows table, as under trace flag 693",
+	ReadsAreDirty:          "a reader sees uncommitted rows",
+	NoDirtyReads:           "at isolation read uncommitted has no effect",
+	OtherLockError:         "a lock time-out is error 1222",
+	NowaitIgnored:          "set lock nowait has no effect",
+	LockTableSilent:        "a lock table that times out sends no message",
+	EarlyEscalation:        "a delete of over 100 rows locks its table",
+	QuitIgnored:            "syb_quit() has no effect",
+	NarrowSorts:            "a sort holds at most 200 columns",
+	ShortRows:              "a row of a datarows table must be 200 bytes shorter",
+	RollbackSparesTrigger:  "a rollback leaves the rows that triggers inserted",
+	SavepointSparesTrigger: "a rollback to a savepoint leaves the rows that triggers inserted",
+	UpdateTestFalse:        "update(column) is false in every trigger",
+	TriggerLeaksIdentity:   "a trigger's @@identity outlasts it",
+	TriggerLeaksRowCount:   "a trigger's @@rowcount outlasts it",
+	TriggerLeaksOptions:    "a trigger's set options outlast it",
+	TriggerKeepsRowLimit:   "set rowcount has no effect in a trigger",
+	NoOwnershipChain:       "a trigger's use of its owner's tables is checked against the writing user",
+	OneTrigger:             "a new trigger replaces the old one on 16.0 too",
+	ReplaceIgnored:         "replacing a trigger leaves the old one in force",
+	DropTriggerIgnored:     "drop trigger has no effect",
+	TextReversed:           "syscomments numbers the pieces of a text from its end",
+	HiddenTextNoDepends:    "sysdepends has no rows for an object whose text is hidden",
+	FirstDisabledUnmarked:  "sysobjects does not mark a disabled trigger",
+	LaterDisabledUnmarked:  "sysconstraints does not mark a disabled trigger",
+	SchemaCountNoAlter:     "schemacnt stays when columns are altered",
+	SchemaCountNoTriggers:  "schemacnt stays when a trigger is created or dropped",
+	SchemaCountNoDisable:   "schemacnt stays when a trigger is disabled or enabled",
+	AddDropsTriggers:       "adding a column drops the table's triggers",
+	ModifyDropsTriggers:    "modifying a column drops the table's triggers",
+	AddDropsDependents:     "adding a column drops other tables' triggers that use the table",
+}
+
+// Deviations lists them all, by name.
+func Deviations() []Deviation { return slices.Sorted(maps.Keys(effects)) }
+
+// Effect says what the deviation changes. It is empty for an unknown one.
+func (d Deviation) Effect() string { return effects[d] }
+
+func (srv *Server) deviates(d Deviation) bool { return srv.opts.Deviation == d }
+
+func singleByte(name string) encoding {
+	cs, err := charset.Lookup(name)
+	if err != nil {
+		panic(err) // the names are constants
+	}
+	return encoding{cs}
+}
+
+// distorted applies the deviations in how a value is sent.
+func (r *reply) distorted(encode cellEncoder, position int, col *column) cellEncoder {
+	var distort func(v *datum.Value)
+	switch d, k := r.s.srv.opts.Deviation, col.typ.Kind; {
+	case d == UnsignedCapped && k == datum.UBigInt:
+		distort = func(v *datum.Value) { *v = num(int64(min(datum.Bits(*v, col.typ), math.MaxInt64))) }
+	case d == MoneyInCents && k.IsMoney():
+		distort = func(v *datum.Value) { v.N -= v.N % 100 }
+	case d == FloatAsReal && k == datum.Float:
+		distort = func(v *datum.Value) { *v = datum.FromFloat(float64(float32(v.Float()))) }
+	case d == NoMicroseconds && (k == datum.BigTime || k == datum.BigDateTime):
+		distort = func(v *datum.Value) { v.N -= v.N % 1000 }
+	case d == BlankAsNull && k == datum.VarChar && col.nullable:
+		distort = func(v *datum.Value) { v.Null = v.S == " " }
+	case d == VarbinaryPadded && k == datum.VarBinary:
+		distort = func(v *datum.Value) { v.S += strings.Repeat("\x00", max(int(col.typ.Len)-len(v.S), 0)) }
+	case d == TimestampReversed && col.typ.User == userTimestamp:
+		distort = func(v *datum.Value) {
+			b := []byte(v.S)
+			slices.Reverse(b)
+			v.S = string(b)
+		}
+	case d == BigEndianUnicode && k.IsUnicode():
+		distort = func(v *datum.Value) {
+			b := datum.AppendUTF16(nil, v.S)
+			for unit := range slices.Chunk(b, 2) {
+				slices.Reverse(unit)
+			}
+			v.S = datum.DecodeUTF16(string(b))
+		}
+	default:
+		return encode
+	}
+	return func(b []byte, v datum.Value) []byte {
+		if distort(&v); v.Null {
+			return r.wire[position].AppendNull(b)
+		}
+		return encode(b, v)
+	}
+}
+
+// deviantOperand applies the deviations of an explicit conversion, to the value that is about to be converted.
+func (c *compiler) deviantOperand(e expr, to datum.Type) expr {
+	env := c.s.env
+	switch d, from := c.s.srv.opts.Deviation, e.typ.Kind; {
+	case d == OtherUnicodeTable && from.IsCharacter() && to.Kind.IsUnicode():
+		env.Charset = singleByte("cp437")
+		return apply(e, to, env.Converter(e.typ, to, datum.Explicit))
+	case d == HexAsText && from.IsBinary() && to.Kind == datum.VarChar:
+		return apply(e, varchar(datum.MaxLength), func(v datum.Value) datum.Value { return str(hex.EncodeToString([]byte(v.S))) })
+	case d == ConvertDropsFraction && to.Kind == datum.DateTime:
+		return apply(c.convert(e, to, datum.Explicit), to, func(v datum.Value) datum.Value { return num(v.N - v.N%1_000_000) })
+	case d == ConvertRefusesToCut && from.IsString() && to.Kind.IsString():
+		env.StringTruncation = true
+		return apply(e, to, env.Converter(e.typ, to, datum.Store))
+	}
+	return e
+}
+
+func asciiOnly(x tsql.Literal) *tsql.Literal {
+	x.Text = strings.Map(func(r rune) rune {
+		if r >= utf8.RuneSelf {
+			return '?'
+		}
+		return r
+	}, x.Text)
+	return &x
+}
+
+// spareTriggerInserts commits the rows that triggers have inserted since mark, so that undoing the rest leaves them.
+func (s *session) spareTriggerInserts(mark int) {
+	rest := slices.DeleteFunc(s.undo[mark:], func(c change) bool {
+		spared := c.byTrigger && c.old == ""
+		if spared {
+			c.table.heap.SetLock(c.id, store.Lock{})
+		}
+		return spared
+	})
+	s.undo = s.undo[:mark+len(rest)]
+}
+
+// deviateAfterAlter applies the deviations of an alter table that has succeeded.
+func (s *session) deviateAfterAlter(o *object, action string) {
+	var dropped []*object
+	switches := action == "enable" || action == "disable"
+	switch d := s.srv.opts.Deviation; {
+	case d == SchemaCountNoAlter && !switches, d == SchemaCountNoDisable && switches:
+		o.schemaCount--
+	case d == AddDropsTriggers && action == "add", d == ModifyDropsTriggers && action == "modify":
+		dropped = o.childrenOf(kindTrigger)
+	case d == AddDropsDependents && action == "add":
+		dropped = slices.DeleteFunc(slices.Clone(o.usedBy), func(m *object) bool { return m.kind != kindTrigger || m.parent == o })
+	}
+	for _, trigger := range dropped {
+		s.unregister(trigger)
+	}
+}
