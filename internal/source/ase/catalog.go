@@ -26,6 +26,11 @@ const ObjectsPerQuery = 250
 
 // List implements [pipeline.Catalog].
 func (s *Source) List(ctx context.Context) ([]pipeline.Object, error) {
+	return s.ListNamed(ctx, func(name string) bool { return !IsOurs(name) })
+}
+
+// ListNamed returns the tables and views whose names are wanted.
+func (s *Source) ListNamed(ctx context.Context, wanted func(name string) bool) ([]pipeline.Object, error) {
 	if _, err := s.Server(ctx); err != nil {
 		return nil, err
 	}
@@ -34,7 +39,7 @@ func (s *Source) List(ctx context.Context) ([]pipeline.Object, error) {
 where o.uid = u.uid and o.type in ('U', 'V')`, func(q *Query) {
 		o := pipeline.Object{ID: q.Int(0), Name: change.Name{Schema: q.String(1), Table: q.String(2)}, View: strings.HasPrefix(q.String(3), "V")}
 		// sysquerymetrics is a view that ASE puts in every database.
-		if system := o.View && o.Name.Table == "sysquerymetrics"; !system && !IsOurs(o.Name.Table) {
+		if system := o.View && o.Name.Table == "sysquerymetrics"; !system && wanted(o.Name.Table) {
 			objects = append(objects, o)
 		}
 	})

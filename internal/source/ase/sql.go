@@ -67,6 +67,9 @@ func IsUnicode(c *pipeline.ColumnDefinition) bool { return strings.HasPrefix(c.N
 
 var ownObject = regexp.MustCompile(`(?i)^syphon_\w*[0-9a-f]{8}_(chg|state|ins|upd|del)$`)
 
+// ScratchName matches the objects of a selftest. Its group is the run's id.
+var ScratchName = regexp.MustCompile(`^syphon_selftest_([0-9a-f]{24})_\d+_\w+$`)
+
 // IsOurs reports whether an object's name is of the form that Syphon gives its
-// own, in any pipeline.
-func IsOurs(name string) bool { return ownObject.MatchString(name) }
+// own, in any pipeline or selftest.
+func IsOurs(name string) bool { return ownObject.MatchString(name) || ScratchName.MatchString(name) }
