@@ -49,7 +49,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.PersistentFlags().StringVar(&a.stateDir, "state", "", "`folder` for local state (default $XDG_STATE_HOME/syphon)")
 	root.AddCommand(a.demoCommand(), a.initCommand(), a.checkCommand(), a.setupCommand(), a.teardownCommand(), a.runCommand(),
-		a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.reloadCommand(), a.versionCommand())
+		a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.reloadCommand(), a.selftestCommand(), a.versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/console"
+	"github.com/syphon-cdc/syphon/internal/selftest"
+)
+
+const writerPasswordVariable = "SYPHON_WRITER_PASSWORD"
+
+type selftestFlags struct {
+	report, writer string
+	cases          []string
+	json           bool
+}
+
+func (a *app) selftestCommand() *cobra.Command {
+	var f selftestFlags
+	cmd := fileCommand("selftest FILE", "Test what Syphon assumes of ASE on your server",
+		`It uses only the file's source section, and works in scratch tables that it
+removes. It exits with 1 if a case fails, or if none could be run. The report
+has no host, login, database name or data, and can go into a bug report.`,
+		func(ctx context.Context, file string, _ []string) error { return a.selftest(ctx, file, f) })
+	flags := cmd.Flags()
+	flags.StringVar(&f.report, "report", "syphon-selftest.json", "write the report to this `file`; empty for none")
+	flags.BoolVar(&f.json, "json", false, "print the report instead of the table")
+	flags.StringSliceVar(&f.cases, "case", nil, "run only the cases with these `names`")
+	flags.StringVar(&f.writer, "writer", "", "a second `login` with no special rights, to write as an application would; its password is $"+writerPasswordVariable)
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("case", cobra.FixedCompletions(selftest.Names(), cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (a *app) selftest(ctx context.Context, file string, f selftestFlags) error {
+	a.file = file
+	source, err := selftest.LoadSource(file)
+	if err != nil {
+		return err
+	}
+	password, known := os.LookupEnv(writerPasswordVariable)
+	switch {
+	case f.writer != "" && !known:
+		return config.Errorf(0, "--writer needs that login's password in the environment variable %s", writerPasswordVariable)
+	case sameFile(file, f.report):
+		return config.Errorf(0, "the report would replace the pipeline file; give --report another path")
+	}
+	options := selftest.Options{
+		Source: source, Writer: selftest.Login{User: f.writer, Password: config.Secret(password)},
+		Cases: f.cases, Version: version(), Log: a.console.Log,
+	}
+	if !f.json {
+		options.Progress = a.printResult
+	}
+	report, err := selftest.Run(ctx, options)
+	if report == nil {
+		return err
+	}
+	return errors.Join(a.publish(report, f), verdict(report), err)
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+func (a *app) printResult(r selftest.Result) {
+	outcome := string(r.Outcome)
+	if r.Outcome == selftest.Failed {
+		outcome = "FAILED"
+	}
+	a.printf("%-8s %-19s %s\n", outcome, r.Name, r.Fact)
+	if r.Detail != "" {
+		a.printf("%-28s %s\n", "", console.OneLine(r.Detail))
+	}
+}
+
+// publish prints the report or its summary, and saves it.
+func (a *app) publish(report *selftest.Report, f selftestFlags) error {
+	var text bytes.Buffer
+	if err := writeJSON(&text, report); err != nil {
+		return err
+	}
+	if s := report.Server; f.json {
+		_, _ = a.stdout.Write(text.Bytes()) // as with any other output
+	} else {
+		a.printf("\n%s, %s, pages of %d bytes\n%d passed, %d failed, %d skipped.\n", s.Version, s.Charset, s.PageSize, report.Passed, report.Failed, report.Skipped)
+	}
+	if f.report == "" {
+		return nil
+	}
+	if err := os.WriteFile(f.report, text.Bytes(), 0o644); err != nil {
+		return fmt.Errorf("write the report: %w; give --report another path", err)
+	}
+	if !f.json {
+		a.printf("The report is in %s. It has no host, login, database name or data.\n", f.report)
+	}
+	return nil
+}
+
+func verdict(report *selftest.Report) error {
+	switch {
+	case report.Failed > 0:
+		return fmt.Errorf("%d of %d cases failed; see docs/selftest.md for what each puts at risk, and send the report with a bug report", report.Failed, len(report.Cases))
+	case report.Passed == 0:
+		return errors.New("every case was skipped, so nothing was tested; remove the reason given, and run it again")
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+package selftest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/connect"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+)
+
+// replica is the product's pipeline from one scratch table, which has a unique
+// column id, to JSON lines in memory, and the rows that those lines add up to.
+type replica struct {
+	lab      *lab
+	table    string
+	pipeline *pipeline.Pipeline
+	lines    bytes.Buffer
+	rows     map[string]image
+}
+
+// pipelineFile turns off the watch, whose repairs would hide a lost change, and
+// gives up on a fault soon. Its source is replaced by the user's.
+const pipelineFile = `name: %s
+source: {url: 'ase://none@none/none'}
+target: {url: 'jsonl:-'}
+copy: {retries: 2}
+follow: {poll: 20ms, retries: 2}
+verify: {watch: 0s}
+tables: [%s]
+`
+
+// scratchSource shows a pipeline its one table, which List would hide, and none
+// of the user's.
+type scratchSource struct {
+	*ase.Source
+	table string
+}
+
+func (s scratchSource) List(ctx context.Context) ([]pipeline.Object, error) {
+	return s.ListNamed(ctx, func(name string) bool { return name == s.table })
+}
+
+// replicate sets up capture on the table, and copies it.
+func (l *lab) replicate(table string) *replica {
+	r := l.newReplica(table)
+	r.catchUp()
+	return r
+}
+
+func (l *lab) newReplica(table string, adjust ...func(*config.Pipeline)) *replica {
+	r := &replica{lab: l, table: table, rows: map[string]image{}}
+	if !l.stopped() {
+		l.check("opening the pipeline", r.open(adjust))
+	}
+	return r
+}
+
+func (r *replica) open(adjust []func(*config.Pipeline)) error {
+	l := r.lab
+	// Names are cut to 40 characters within those of capture objects, which
+	// leaves all of the case's prefix.
+	cfg, err := config.Parse(fmt.Appendf(nil, pipelineFile, strings.TrimPrefix(r.table, objectPrefix), r.table), l.scratch.dir)
+	if err != nil {
+		return err
+	}
+	// The way to reach the server is the user's. What changes values or keeps
+	// the pipeline from setting itself up is not.
+	plain, s := cfg.Source, *l.Source
+	s.Setup, s.Trim, s.EmptyStrings, s.OnInvalidText = plain.Setup, plain.Trim, plain.EmptyStrings, plain.OnInvalidText
+	s.KeepDelivered, s.MaxBacklog, s.OnFull = plain.KeepDelivered, plain.MaxBacklog, plain.OnFull
+	s.Connections = min(s.Connections, 3)
+	cfg.Source = s
+	for _, change := range adjust {
+		change(cfg)
+	}
+	p, closePipeline, err := connect.Open(l.ctx, cfg, connect.Options{StateDir: l.scratch.dir, Stdout: &r.lines, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	l.closers = append(l.closers, closePipeline)
+	source, ok := p.Source.(*ase.Source)
+	if !ok {
+		return errors.New("selftest knows only SAP ASE")
+	}
+	p.Source, r.pipeline = scratchSource{source, r.table}, p
+	return p.TargetErr
+}
+
+// event is a JSON line.
+type event struct {
+	Op            string
+	Before, After image
+}
+
+// image is a row. A column that is unavailable is absent.
+type image map[string]cell
+
+// cell is a JSON string without its quotes, NULL, or another value as written.
+type cell string
+
+const null = "NULL"
+
+func (c *cell) UnmarshalJSON(data []byte) error {
+	if *c = cell(data); *c == "null" {
+		*c = null
+	} else if data[0] == '"' {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	return nil
+}
+
+// show joins the columns by |.
+func (m image) show(columns ...string) string {
+	cells := make([]string, len(columns))
+	for i, name := range columns {
+		cells[i] = "(unavailable)"
+		if value, ok := m[name]; ok {
+			cells[i] = string(value)
+		}
+	}
+	return strings.Join(cells, "|")
+}
+
+// catchUp delivers all that is committed, and returns those events.
+func (r *replica) catchUp() (events []event) {
+	l := r.lab
+	if l.stopped() {
+		return nil
+	}
+	l.check("running the pipeline", r.pipeline.Run(l.ctx, pipeline.RunOptions{UntilCaughtUp: true}))
+	for decoder := json.NewDecoder(&r.lines); !l.stopped() && decoder.More(); {
+		var e event
+		l.check("reading the pipeline's output", decoder.Decode(&e))
+		switch events = append(events, e); e.Op {
+		case "truncate":
+			clear(r.rows)
+		case "delete":
+			delete(r.rows, e.Before.show("id"))
+		default:
+			r.rows[e.After.show("id")] = e.After
+		}
+	}
+	return events
+}
+
+// holds fails the case unless the copy's rows, in the columns that spaces
+// divide, are these in any order.
+func (r *replica) holds(what, columns string, want ...string) {
+	var got []string
+	for _, row := range r.rows {
+		got = append(got, row.show(strings.Fields(columns)...))
+	}
+	slices.Sort(got)
+	r.lab.equal(what, got, slices.Sorted(slices.Values(want))...)
+}
+
+// needsSetup reports whether Syphon finds fault with the table's capture objects.
+func (r *replica) needsSetup() bool {
+	if r.lab.stopped() {
+		return false
+	}
+	plans, err := r.pipeline.PlanSetup(r.lab.ctx, nil)
+	r.lab.check("inspecting the capture objects", err)
+	return pipeline.Refusal(plans) != nil || slices.ContainsFunc(plans, func(p pipeline.Plan) bool { return len(p.Steps) > 0 })
+}
+
+// captures reports whether the source's changes are followed, and not only copied.
+func (l *lab) captures() bool { return anyCapture(l.Source.Capture) }
