@@ -149,7 +149,7 @@ func (s *Server) create(options Options) error {
 		settings = append(settings, "fsync = off", "full_page_writes = off")
 	}
 	settings = append(settings, options.Settings...)
-	const access = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+	const access = "host all,replication postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
 	// Both files exist, so they keep their owner.
 	return errors.Join(
 		os.WriteFile(filepath.Join(s.dir, "data", "postgresql.auto.conf"), []byte(strings.Join(settings, "\n")+"\n"), 0o600),
