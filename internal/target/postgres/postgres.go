@@ -116,6 +116,7 @@ func configure(options Options) (*pgxpool.Config, error) {
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = connectTimeout
 	}
+	conn.DialFunc = dialSockets(conn.DialFunc)
 	conn.RuntimeParams["application_name"] = "syphon"
 	conn.RuntimeParams["client_encoding"] = "UTF8"
 	config.MaxConns = defaultConnections
@@ -131,6 +132,11 @@ func configure(options Options) (*pgxpool.Config, error) {
 // kept. A copy may be long and may wait for the source. The server should
 // notice soon if this host vanishes with locks held.
 func setUpSession(ctx context.Context, c *pgx.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, c.Config().ConnectTimeout)
+	defer cancel()
+	if err := startWatching(ctx, c); err != nil {
+		return err
+	}
 	return c.PgConn().Exec(ctx, `
 		select set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false);
 		set default_transaction_isolation = 'read committed';
@@ -214,8 +220,9 @@ func use(ctx context.Context, pool *pgxpool.Pool, f func(*pgx.Conn) error) error
 		// If this fails the pool closes the connection, to the same effect.
 		_ = run(ctx, c, "rollback")
 	}
-	if hasCode(err, readOnly) {
+	if hasCode(err, readOnly) || errors.Is(err, errStalled) {
 		// After a failover, only new connections can find the new primary.
+		// After a stall, the idle ones have most likely stalled too.
 		pool.Reset()
 	}
 	return err

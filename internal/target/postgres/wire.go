@@ -129,7 +129,7 @@ type reply struct {
 // report that it is ready. Replies are read meanwhile, so that neither side
 // blocks on a full socket, and so that send can give up once s.failed is set.
 func (s *session) exchange(ctx context.Context, send func() error) reply {
-	socket := s.conn.Conn()
+	socket := socketOf(s.conn)
 	hangUp := func() { _ = socket.Close() } // wakes both directions with an error
 	stop := context.AfterFunc(ctx, hangUp)
 	s.reset()
@@ -142,7 +142,9 @@ func (s *session) exchange(ctx context.Context, send func() error) reply {
 		}
 		replies <- r
 	}()
+	socket.step(&socket.composing, 1)
 	err := send()
+	socket.step(&socket.composing, -1)
 	if err != nil {
 		hangUp()
 	}
