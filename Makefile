@@ -1,8 +1,10 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 FUZZTIME ?= 10s
+KILLS ?= 1000
+SEED ?= $(shell date +%s)
 
-.PHONY: build demo test test-deps lint fuzz bench clean
+.PHONY: build demo test test-deps lint fuzz soak bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/syphon ./cmd/syphon-sim
@@ -25,6 +27,9 @@ $(GOLANGCI_LINT):
 
 fuzz:
 	@sh scripts/fuzz.sh $(FUZZTIME)
+
+soak: test-deps
+	CI=true go test ./internal/faults -run '^TestKills$$' -count 1 -timeout 0 -v -kills $(KILLS) -seed $(SEED)
 
 # Pass flags with BENCH, as in: make bench BENCH='-only copy -runs 1'
 bench: build test-deps

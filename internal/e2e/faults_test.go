@@ -1,17 +1,11 @@
 package e2e
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/syphon-cdc/syphon/internal/pgtest"
 	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
-	"github.com/syphon-cdc/syphon/internal/wire/tds"
 )
 
 func TestRetry_LostConnections(t *testing.T) {
@@ -89,63 +83,4 @@ func TestSecondProcessTakesOver(t *testing.T) {
 	l.ase("delete t where id = 1")
 	l.converges("t")
 	second.interrupt()
-}
-
-// Writers contend for a few keys, in transactions that overlap, change keys and
-// roll back, while the program is killed again and again from its first copy on.
-func TestWorkloadUnderKills(t *testing.T) {
-	l := newLab(t, asesim.Options{})
-	tables := []string{"plain", "noted", "audited"}
-	for _, table := range tables {
-		l.items(table, 300)
-	}
-	l.ase("alter table noted add note text null\ngo\ncreate trigger audit on audited for insert as update audited set label = 'seen' from audited a, inserted i where a.id = i.id")
-	l.write(file{tables: "plain, noted, audited", more: "copy: {chunk_rows: 20, rows_per_second: 1000}\nfollow: {poll: 20ms, batch_rows: 50}"})
-	l.ok("setup p.yaml")
-
-	ctx, stop := context.WithCancel(t.Context())
-	var writers sync.WaitGroup
-	defer writers.Wait()
-	defer stop()
-	for seed := range uint64(4) {
-		conn := l.session("sa", "sybase")
-		writers.Go(func() { writeAtRandom(ctx, t, conn, rand.New(rand.NewPCG(seed, 1)), tables) })
-	}
-	random := rand.New(rand.NewPCG(9, 1))
-	for range 10 {
-		run := l.start("run p.yaml")
-		time.Sleep(time.Duration(100+random.IntN(700)) * time.Millisecond)
-		run.kill()
-	}
-	// Catching up ends even though the writes do not.
-	l.ok(catchUp)
-	stop()
-	writers.Wait()
-	l.ok(catchUp)
-	l.equal(tables...)
-}
-
-func writeAtRandom(ctx context.Context, t *testing.T, conn *tds.Conn, random *rand.Rand, tables []string) {
-	const deadlock, duplicate = 1205, 2601
-	for ctx.Err() == nil {
-		sql := "begin tran\n"
-		for range 1 + random.IntN(4) {
-			table, id := tables[random.IntN(len(tables))], 1+random.IntN(30)*10
-			sql += []string{
-				fmt.Sprintf("insert %s (id, label) values (%d, 'new')", table, id),
-				fmt.Sprintf("delete %s where id = %d", table, id),
-				fmt.Sprintf("update %s set label = 'v%d' where id between %d and %[3]d + 25", table, random.Int32(), id),
-				fmt.Sprintf("update %s set id = %d where id = %d", table, 1+random.IntN(30)*10, id),
-				fmt.Sprintf("update noted set note = 'n%d' where id = %d", random.Int32(), id),
-				"waitfor delay '00:00:00.005'",
-			}[random.IntN(6)] + "\n"
-		}
-		sql += []string{"commit", "commit", "commit", "rollback"}[random.IntN(4)] + " tran"
-		err := conn.Exec(context.WithoutCancel(ctx), sql)
-		if e, ok := errors.AsType[*tds.Error](err); err != nil && (!ok || e.Number != deadlock && e.Number != duplicate) {
-			t.Errorf("a valid write failed: %v", err)
-			return
-		}
-		time.Sleep(2 * time.Millisecond)
-	}
 }

@@ -1,0 +1,84 @@
+package faults
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+)
+
+// require fails the test on any violation.
+func (r *rig) require(found violations) {
+	r.t.Helper()
+	if len(found) > 0 {
+		r.t.Fatalf("check %d with seed %d found %v", r.checks, *seed, found)
+	}
+}
+
+// check holds the writers, lets a new process catch up, and judges the target.
+func (r *rig) check() (found violations) {
+	r.t.Helper()
+	defer r.workload.pause()()
+	if run := r.start("run", "--until-caught-up"); run.exitCode() != 0 {
+		found.add(stopped, "%s", run.lastWords())
+	}
+	found = append(found, r.judge()...)
+	r.workload.trimLedger(r.sa)
+	return found
+}
+
+// checkLive is check for a process that must catch up by itself, and go on.
+func (r *rig) checkLive(run *process) violations {
+	r.t.Helper()
+	defer r.workload.pause()()
+	return append(r.drain(run), r.judge()...)
+}
+
+// drain waits until the process says that it has nothing left to do. Waiting
+// for the rows to agree instead would give a late row the time to be mended.
+func (r *rig) drain(run *process) (found violations) {
+	r.t.Helper()
+	r.until("the backlog to drain", func() bool {
+		if !run.running() {
+			found.add(stopped, "%s", run.lastWords())
+			return true
+		}
+		tables := r.status()
+		for _, s := range tables {
+			if s.State == "stopped" {
+				found.add(stopped, "%s", s.Error)
+			}
+		}
+		busy := func(s tableStatus) bool { return s.State != "following" || s.Backlog == nil || *s.Backlog > 0 }
+		return len(found) > 0 || !slices.ContainsFunc(tables, busy)
+	})
+	return found
+}
+
+// judge compares the target with the model, which must be at rest.
+func (r *rig) judge() violations {
+	r.t.Helper()
+	want := r.workload.model.snapshot()
+	if found := compare(want, r.sourceRows()); len(found) > 0 {
+		r.t.Fatalf("the source itself differs from the model: %v", found)
+	}
+	rows, writes := r.target.rows(), r.target.takeAudit()
+	r.checks++
+	r.rowsCompared += len(rows)
+	r.writesAudited += len(writes)
+	return append(compare(want, rows), r.auditor.review(writes)...)
+}
+
+func (r *rig) sourceRows() (records []record) {
+	for _, table := range allTables {
+		for _, cells := range r.query("select id, version, body from %s", table) {
+			records = append(records, record{key{table, number(r.t, cells[0])}, row{number(r.t, cells[1]), cells[2]}})
+		}
+	}
+	return records
+}
+
+func number(t *testing.T, text string) int64 {
+	n, err := strconv.ParseInt(text, 10, 64)
+	must(t, err)
+	return n
+}

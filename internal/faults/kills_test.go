@@ -1,0 +1,167 @@
+package faults
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+)
+
+// phase is what the program was doing, as the two servers show it.
+type phase string
+
+const (
+	inStart    phase = "start-up"        // it has not taken the pipeline over yet
+	inCopy     phase = "copy"            // a table has chunks left
+	inHandOver phase = "hand-over"       // its chunks are in, and no change is yet
+	inApply    phase = "apply"           // a batch is written, and not committed
+	inRelease  phase = "commit to purge" // the target has a batch that the source still holds
+	inOther    phase = "reading or idle"
+)
+
+// phases looks at a process that stands still, and was started at that fence.
+// Its tables may be in different phases.
+func (r *rig) phases(fence int64) map[phase]bool {
+	if r.target.fence() == fence {
+		return map[phase]bool{inStart: true}
+	}
+	phases, released := map[phase]bool{}, r.capture.released()
+	for _, p := range r.target.progress() {
+		switch source := released[p.table]; {
+		case p.copying && p.chunksLeft > 0:
+			phases[inCopy] = true
+		case !p.copying && p.writing:
+			phases[inApply] = true
+		case p.position.Batch == 0:
+			phases[inHandOver] = true
+		case p.position.Epoch == source.Epoch && p.position.Batch > source.Batch:
+			phases[inRelease] = true
+		}
+	}
+	if len(phases) == 0 {
+		phases[inOther] = true
+	}
+	return phases
+}
+
+// killer starts the program and kills it, over and over.
+type killer struct {
+	*rig
+	kills   int
+	byPhase map[phase]int
+}
+
+// kill freezes the process first, since its open transactions end with it.
+func (k *killer) kill(run *process, fence int64) {
+	run.freeze()
+	for p := range k.phases(fence) {
+		k.byPhase[p]++
+	}
+	run.kill()
+	k.kills++
+}
+
+// killAt returns the trap, which still holds its connection.
+func (k *killer) killAt(m moment) *trap {
+	fence, trap := k.target.fence(), m.arm()
+	run := k.start("run")
+	run.reaches(trap)
+	k.kill(run, fence)
+	return trap
+}
+
+// killAround kills at the moment in one of three ways. The request is lost; or
+// it is done, unheard; or it arrives late, as the next process starts.
+func (k *killer) killAround(m moment) {
+	switch k.random.IntN(3) {
+	case 0:
+		k.killAt(m).cut()
+	case 1:
+		k.killAt(m.unheard()).cut()
+	default:
+		delay := between(k.random, 0, 80*time.Millisecond)
+		time.AfterFunc(delay, k.killAt(m).pass)
+	}
+}
+
+// killAnywhere finds the moments that nobody thought of.
+func (k *killer) killAnywhere() {
+	fence := k.target.fence()
+	run := k.start("run")
+	time.Sleep(between(k.random, 0, 300*time.Millisecond))
+	k.kill(run, fence)
+}
+
+// round lists the kills that take one table from a reload to following. Each
+// leaves the next one's moment still to come, however slow the machine.
+func (k *killer) round(table string) []func() {
+	anyTable := func() string { return allTables[k.random.IntN(len(allTables))] }
+	return []func(){
+		func() { k.killAround(k.target.emptying()) },
+		func() { k.killAt(k.target.loading(table).after(k.random.IntN(3))).cut() },
+		func() { k.killAround(k.target.loading(table)) },
+		func() { k.killAround(k.target.handingOver()) },
+		func() { k.killAt(k.target.applying(table).after(k.random.IntN(3))).cut() },
+		func() { k.killAt(k.target.applying(audited).unheard().after(k.random.IntN(3))).cut() },
+		func() { k.killAround(k.target.applying(anyTable()).after(k.random.IntN(5))) },
+		func() { k.killAround(k.capture.releasing().after(len(allTables) + k.random.IntN(10))) },
+		k.killAnywhere,
+		k.killAnywhere,
+	}
+}
+
+// TestKills is also the soak.
+func TestKills(t *testing.T) {
+	t.Parallel()
+	t.Logf("seed %d", *seed)
+	began := time.Now()
+	k := &killer{rig: newRig(t, options{}), byPhase: map[phase]int{}}
+	unseen := k.target.proxy.expect(k.target.fastPaths()...)
+	k.startWriters()
+	// Setup and the first copy take all tables at once, in no fixed order.
+	k.killAt(k.capture.beginning()).cut()
+	k.killAround(k.target.emptying())
+	k.killAround(k.target.handingOver())
+	k.require(k.check())
+
+	reloads := 0
+	for ; k.kills < *kills; reloads++ {
+		// A reload wipes out the evidence, so it only ever follows a check.
+		table := allTables[reloads%len(allTables)]
+		k.ok("reload", table)
+		round := k.round(table)
+		for _, kill := range round[:min(len(round), *kills-k.kills)] {
+			kill()
+		}
+		k.require(k.check())
+	}
+
+	for _, p := range []phase{inCopy, inHandOver, inApply, inRelease} {
+		if k.byPhase[p] == 0 {
+			t.Errorf("no kill landed in the phase %q", p)
+		}
+	}
+	if texts := unseen(); len(texts) > 0 {
+		t.Errorf("the target was never sent %q", texts)
+	}
+	t.Log(k.summary(reloads, time.Since(began)))
+}
+
+func (k *killer) summary(reloads int, took time.Duration) string {
+	var b strings.Builder
+	line := func(name string, value any) { fmt.Fprintf(&b, "\n%-26s%v", name, value) }
+	line("seed", *seed)
+	line("kills", k.kills)
+	for _, p := range []phase{inStart, inCopy, inHandOver, inApply, inRelease, inOther} {
+		line("  in "+string(p), k.byPhase[p])
+	}
+	line("reloads", reloads)
+	line("transactions committed", k.workload.commits.Load())
+	line("transactions rolled back", k.workload.rollbacks.Load())
+	line("row changes committed", k.workload.changes.Load())
+	line("checks passed", k.checks)
+	line("rows compared", k.rowsCompared)
+	line("writes audited", k.writesAudited)
+	line("time", took.Round(time.Second))
+	return b.String()
+}

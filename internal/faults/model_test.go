@@ -1,0 +1,135 @@
+package faults
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// The tables all have the columns id, version and body.
+const (
+	// ledger's rows are written once, so no later write can hide a loss.
+	ledger = "ledger"
+	// accounts is plain.
+	accounts = "accounts"
+	// audited has a trigger on the target, which records every write.
+	audited = "audited"
+	// notes has a body of type text, which capture reads by key.
+	notes = "notes"
+	// rewritten has a trigger on the source, which puts a new row's body in
+	// upper case. Capture reads the whole row by key.
+	rewritten = "rewritten"
+)
+
+var (
+	hotTables = []string{accounts, audited, notes, rewritten}
+	allTables = append([]string{ledger}, hotTables...)
+)
+
+// keySpace is the highest id of a hot table, and the rows that each starts with.
+const keySpace = 300
+
+func sourceSchema() string {
+	sql := fmt.Sprintf(`create table numbers (n int primary key)
+go
+declare @n int select @n = 0
+while @n < %d begin insert numbers values (@n) select @n = @n + 1 end
+go
+`, keySpace)
+	for _, table := range allTables {
+		body := "varchar(40)"
+		if table == notes {
+			body = "text"
+		}
+		sql += fmt.Sprintf("create table %s (id int primary key, version int not null, body %s null) lock datarows\ngo\n", table, body)
+	}
+	return sql + `create trigger shout on rewritten for insert as
+update rewritten set body = upper(i.body) from rewritten r, inserted i where r.id = i.id`
+}
+
+type key struct {
+	table string
+	id    int64
+}
+
+// row is what a key holds. Every write gives it a higher version than the key
+// has ever had. An empty body is NULL.
+type row struct {
+	version int64
+	body    string
+}
+
+// record is a row as read from a database, where a key might come twice.
+type record struct {
+	key
+	row
+}
+
+// revision names one write of one key.
+type revision struct {
+	key
+	version int64
+}
+
+// model is what the workload has committed.
+type model struct {
+	mu   sync.Mutex
+	rows map[key]row
+	// history has every revision of the audited table.
+	history map[revision]bool
+}
+
+func newModel() *model { return &model{rows: map[key]row{}, history: map[revision]bool{}} }
+
+func (m *model) get(k key) (row, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r, ok := m.rows[k]
+	return r, ok
+}
+
+// effect is what one statement did to one key.
+type effect struct {
+	record
+	deleted bool
+}
+
+func (m *model) commit(effects []effect) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, e := range effects {
+		if e.deleted {
+			delete(m.rows, e.key)
+			continue
+		}
+		m.rows[e.key] = e.row
+		// A batch may end within a transaction, so its earlier writes count too.
+		if e.table == audited {
+			m.history[revision{e.key, e.version}] = true
+		}
+	}
+}
+
+func (m *model) snapshot() map[key]row {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return maps.Clone(m.rows)
+}
+
+func (m *model) committed(r revision) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.history[r]
+}
+
+func (m *model) ids(table string) []int64 {
+	var ids []int64
+	for k := range m.snapshot() {
+		if k.table == table {
+			ids = append(ids, k.id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}

@@ -1,0 +1,113 @@
+package faults
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// edit replaces an anchor, which must occur exactly once in a package's code.
+// In the replacement, $0 stands for the anchor.
+type edit struct{ pkg, anchor, replacement string }
+
+const (
+	postgresPackage = "target/postgres"
+	triggersPackage = "source/ase/triggers"
+)
+
+var noRecount = edit{triggersPackage, "r.whole = r.err == nil", "$0 || r.err == nil"}
+
+// mutants are the program with one rule broken on purpose. The product passes
+// each scenario in another test.
+var mutants = []struct {
+	name     string
+	edits    []edit
+	scenario func(*rig) violations
+	want     kind
+}{
+	{"position apart from rows", []edit{{postgresPackage, "func (t *Target) Apply(", `
+		$0ctx context.Context, batches []*change.Batch, mark pipeline.Mark) error {
+			rows := mark
+			rows.Entries = nil
+			if err := t.applyWithMark(ctx, batches, rows); err != nil {
+				return err
+			}
+			return t.Write(ctx, mark)
+		}
+		func (t *Target) applyWithMark(`}},
+		killedAfterCommit, doubled},
+	{"purge before commit", []edit{{triggersPackage, "r.deliver(c.follow.BatchRows)", `$0
+		if d.Batch != nil {
+			c.source.RunAll(ctx, []*ase.Task{c.purge(r.queue, r.next)})
+		}`}},
+		killedBeforeCommit, lost},
+	{"no fence", []edit{{postgresPackage, "p.fence + $3", "greatest(p.fence, $3)"}},
+		replacedBeforeCopy, unfenced},
+	{"no recount", []edit{noRecount},
+		committedBehindScan, stale},
+	{"purge of a range", []edit{{triggersPackage, `ids.condition("syphon_id")`,
+		`fmt.Sprintf("syphon_id between %d and %d", ids[0][0], ids[len(ids)-1][1])`}},
+		committedBeforePurge, lost},
+	{"read above the last id", []edit{noRecount, {triggersPackage, `bound := ""`, `$0
+		if ids := r.queue.at.IDs; len(ids) > 0 {
+			bound = fmt.Sprintf(" and c.syphon_id > %d", ids[len(ids)-1][1])
+		}`}},
+		committedBeforePurge, lost},
+}
+
+func TestMutantsAreCaught(t *testing.T) {
+	t.Parallel()
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
+			program, err := build(strings.ReplaceAll(m.name, " ", "-"), "-overlay", overlay(t, m.edits))
+			must(t, err)
+			found := m.scenario(newRig(t, options{program: program}))
+			if !found.has(m.want) {
+				t.Fatalf("want a violation of the kind %q, got %v", m.want, found)
+			}
+			t.Logf("caught, with %d violations", len(found))
+		})
+	}
+}
+
+// overlay writes edited copies of the files, and returns what go build needs
+// to read them in place of the real ones.
+func overlay(t *testing.T, edits []edit) string {
+	dir, replace := t.TempDir(), map[string]string{}
+	read := func(path string) string {
+		if edited, ok := replace[path]; ok {
+			path = edited
+		}
+		code, err := os.ReadFile(path)
+		must(t, err)
+		return string(code)
+	}
+	for _, e := range edits {
+		pattern, err := filepath.Abs(filepath.Join("..", e.pkg, "*.go"))
+		must(t, err)
+		paths, err := filepath.Glob(pattern)
+		must(t, err)
+		matches := 0
+		for _, path := range paths {
+			code := read(path)
+			if strings.HasSuffix(path, "_test.go") || !strings.Contains(code, e.anchor) {
+				continue
+			}
+			matches += strings.Count(code, e.anchor)
+			replace[path] = filepath.Join(dir, filepath.Base(e.pkg)+"-"+filepath.Base(path))
+			code = strings.Replace(code, e.anchor, strings.ReplaceAll(e.replacement, "$0", e.anchor), 1)
+			must(t, os.WriteFile(replace[path], []byte(code), 0o600))
+		}
+		if matches != 1 {
+			t.Fatalf("internal/%s has %q %d times; give the mutant an anchor that it has once", e.pkg, e.anchor, matches)
+		}
+	}
+	text, err := json.Marshal(struct{ Replace map[string]string }{replace})
+	must(t, err)
+	path := filepath.Join(dir, "overlay.json")
+	must(t, os.WriteFile(path, text, 0o600))
+	return path
+}

@@ -1,0 +1,152 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/wire/tds"
+)
+
+// transaction writes to the source, and works out the effect for itself. No
+// other may be open on the keys that it touches. After an error, statements do
+// nothing, and commit returns the error.
+type transaction struct {
+	w       *workload
+	conn    *tds.Conn
+	effects []effect
+	err     error
+}
+
+func (w *workload) begin(conn *tds.Conn) *transaction {
+	tx := &transaction{w: w, conn: conn}
+	tx.exec("begin tran")
+	return tx
+}
+
+func (tx *transaction) exec(format string, args ...any) {
+	if tx.err == nil {
+		tx.err = tx.conn.Exec(context.Background(), fmt.Sprintf(format, args...))
+	}
+}
+
+func (tx *transaction) commit() error {
+	if tx.exec("commit tran"); tx.err != nil {
+		return tx.rollBack()
+	}
+	tx.w.model.commit(tx.effects)
+	tx.w.commits.Add(1)
+	tx.w.changes.Add(int64(len(tx.effects)))
+	return nil
+}
+
+func (tx *transaction) rollBack() error {
+	tx.w.rollbacks.Add(1)
+	return errors.Join(tx.err, tx.conn.Exec(context.Background(), "if @@trancount > 0 rollback tran"))
+}
+
+func (tx *transaction) get(k key) (row, bool) {
+	for _, e := range slices.Backward(tx.effects) {
+		if e.key == k {
+			return e.row, !e.deleted
+		}
+	}
+	return tx.w.model.get(k)
+}
+
+// between returns the rows that exist from id first to last.
+func (tx *transaction) between(table string, first, last int64) []record {
+	var records []record
+	for k := (key{table, first}); k.id <= last; k.id++ {
+		if r, ok := tx.get(k); ok {
+			records = append(records, record{k, r})
+		}
+	}
+	return records
+}
+
+func (tx *transaction) put(k key, r row) {
+	tx.effects = append(tx.effects, effect{record: record{k, r}})
+}
+
+func (tx *transaction) remove(records []record) {
+	for _, r := range records {
+		tx.effects = append(tx.effects, effect{r, true})
+	}
+}
+
+// newRow takes the next version. Its body is NULL now and then.
+func (tx *transaction) newRow(table string) (r row, bodySQL string) {
+	r.version = tx.w.version.Add(1)
+	if r.version%10 == 0 {
+		return r, "null"
+	}
+	if r.body = fmt.Sprintf("v%d.", r.version); table == notes {
+		r.body = strings.Repeat(r.body, 1+int(r.version%7*r.version%400))
+	}
+	return r, "'" + r.body + "'"
+}
+
+// insert adds n rows, at most keySpace, from id first on.
+func (tx *transaction) insert(table string, first, n int64) {
+	r, body := tx.newRow(table)
+	tx.exec("insert %s select %d + n, %d, %s from numbers where n < %d", table, first, r.version, body, n)
+	if table == rewritten {
+		r.body = strings.ToUpper(r.body)
+	}
+	for i := range n {
+		tx.put(key{table, first + i}, r)
+	}
+}
+
+// enter adds n rows to the ledger.
+func (tx *transaction) enter(n int64) { tx.insert(ledger, tx.w.entries.Add(n)-n+1, n) }
+
+// write updates the row, or inserts it if there is none.
+func (tx *transaction) write(table string, id int64) {
+	if _, ok := tx.get(key{table, id}); !ok {
+		tx.insert(table, id, 1)
+		return
+	}
+	r, body := tx.newRow(table)
+	tx.exec("update %s set version = %d, body = %s where id = %d", table, r.version, body, id)
+	tx.put(key{table, id}, r)
+}
+
+func (tx *transaction) delete(table string, first, last int64) {
+	tx.exec("delete %s where id between %d and %d", table, first, last)
+	tx.remove(tx.between(table, first, last))
+}
+
+// touch raises the rows' versions, and leaves their bodies alone.
+func (tx *transaction) touch(table string, first, last int64) {
+	version := tx.w.version.Add(1)
+	tx.exec("update %s set version = %d where id between %d and %d", table, version, first, last)
+	for _, r := range tx.between(table, first, last) {
+		tx.put(r.key, row{version, r.body})
+	}
+}
+
+// swap exchanges two different keys. If only one exists, its row moves to the other.
+func (tx *transaction) swap(table string, a, b int64) {
+	version := tx.w.version.Add(1)
+	tx.exec("update %s set id = %d - id, version = %d where id in (%d, %d)", table, a+b, version, a, b)
+	tx.move(append(tx.between(table, a, a), tx.between(table, b, b)...), version, func(id int64) int64 { return a + b - id })
+}
+
+// shift moves each row to the next key, over the row at last.
+func (tx *transaction) shift(table string, first, last int64) {
+	tx.delete(table, last, last)
+	version := tx.w.version.Add(1)
+	tx.exec("update %s set id = id + 1, version = %d where id between %d and %d", table, version, first, last-1)
+	tx.move(tx.between(table, first, last-1), version, func(id int64) int64 { return id + 1 })
+}
+
+func (tx *transaction) move(records []record, version int64, to func(int64) int64) {
+	tx.remove(records)
+	for _, r := range records {
+		tx.put(key{r.table, to(r.id)}, row{version, r.body})
+	}
+}

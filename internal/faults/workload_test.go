@@ -1,0 +1,182 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/syphon-cdc/syphon/internal/wire/tds"
+)
+
+const (
+	writers = 4
+	hotKeys = 8
+)
+
+// workload is the application. The seed decides what each writer does, but not
+// how they interleave.
+//
+// Writers take turns on a key here rather than in the server. That way each
+// knows what its statements do, and the model owes nothing to the database.
+type workload struct {
+	t     *testing.T
+	model *model
+	// version and entries are the last version and ledger id handed out.
+	version, entries            atomic.Int64
+	commits, rollbacks, changes atomic.Int64
+
+	// gate is held for reading by each transaction of a writer.
+	gate sync.RWMutex
+
+	freed *sync.Cond // its lock guards busy
+	busy  map[key]bool
+}
+
+func newWorkload(t *testing.T, conn *tds.Conn) *workload {
+	w := &workload{t: t, model: newModel(), freed: sync.NewCond(new(sync.Mutex)), busy: map[key]bool{}}
+	tx := w.begin(conn)
+	tx.enter(keySpace)
+	for _, table := range hotTables {
+		tx.insert(table, 1, keySpace)
+	}
+	must(t, tx.commit())
+	return w
+}
+
+// start runs the writers until the test ends.
+func (w *workload) start(connect func() *tds.Conn) {
+	var running sync.WaitGroup
+	for n := range uint64(writers) {
+		conn, random := connect(), rand.New(rand.NewPCG(*seed, 1+n))
+		running.Go(func() { w.write(w.t.Context(), conn, random) })
+	}
+	w.t.Cleanup(running.Wait)
+}
+
+// pause returns once the writers have no transaction open.
+func (w *workload) pause() (resume func()) {
+	w.gate.Lock()
+	return w.gate.Unlock
+}
+
+func (w *workload) write(ctx context.Context, conn *tds.Conn, random *rand.Rand) {
+	// A writer can deadlock with Syphon's brief locks, and tests fill the log.
+	const deadlock, logFull = 1205, 1105
+	for ctx.Err() == nil {
+		err := w.transact(conn, random)
+		if e, ok := errors.AsType[*tds.Error](err); err != nil && (!ok || e.Number != deadlock && e.Number != logFull) {
+			w.t.Errorf("a valid write failed: %v", err)
+			return
+		}
+		time.Sleep(between(random, 5*time.Millisecond, 35*time.Millisecond))
+	}
+}
+
+func between(random *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(random.Int64N(int64(most-least)))
+}
+
+func (w *workload) transact(conn *tds.Conn, random *rand.Rand) error {
+	var keys []key
+	steps := []step{entering(random)}
+	for range 1 + random.IntN(3) {
+		s, touched := changing(random)
+		steps, keys = append(steps, s), append(keys, touched...)
+	}
+	// A long transaction commits after many that took their ids later.
+	if random.IntN(40) == 0 {
+		wait := between(random, 30*time.Millisecond, 200*time.Millisecond)
+		steps = append(steps, func(*transaction) { time.Sleep(wait) })
+	}
+	random.Shuffle(len(steps), func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
+
+	w.gate.RLock()
+	defer w.gate.RUnlock()
+	defer w.reserve(keys)()
+	tx := w.begin(conn)
+	for _, s := range steps {
+		s(tx)
+	}
+	if random.IntN(6) == 0 {
+		return tx.rollBack()
+	}
+	return tx.commit()
+}
+
+type step func(*transaction)
+
+// entering sometimes adds more rows than a batch holds.
+func entering(random *rand.Rand) step {
+	n := int64(1)
+	if random.IntN(50) == 0 {
+		n = 40 + random.Int64N(batchRows)
+	}
+	return func(tx *transaction) { tx.enter(n) }
+}
+
+// changing returns a step on a hot table, and the keys that it may touch.
+func changing(random *rand.Rand) (step, []key) {
+	table := hotTables[random.IntN(len(hotTables))]
+	id := 1 + random.Int64N(keySpace)
+	if random.IntN(2) == 0 {
+		id = 1 + id%hotKeys
+	}
+	span := func(n int64) (first, last int64, keys []key) {
+		first = min(id, keySpace-n+1)
+		for i := range n {
+			keys = append(keys, key{table, first + i})
+		}
+		return first, first + n - 1, keys
+	}
+	switch n := random.IntN(100); {
+	case n < 2:
+		first, last, keys := span(50)
+		return func(tx *transaction) { tx.touch(table, first, last) }, keys
+	case n < 7:
+		first, last, keys := span(5)
+		return func(tx *transaction) { tx.shift(table, first, last) }, keys
+	case n < 20:
+		other := 1 + (id+random.Int64N(keySpace-1))%keySpace
+		return func(tx *transaction) { tx.swap(table, id, other) }, []key{{table, id}, {table, other}}
+	case n < 30:
+		return func(tx *transaction) { tx.delete(table, id, id) }, []key{{table, id}}
+	default:
+		return func(tx *transaction) { tx.write(table, id) }, []key{{table, id}}
+	}
+}
+
+// reserve waits until it can take all the keys at once.
+func (w *workload) reserve(keys []key) (free func()) {
+	w.freed.L.Lock()
+	defer w.freed.L.Unlock()
+	for slices.ContainsFunc(keys, func(k key) bool { return w.busy[k] }) {
+		w.freed.Wait()
+	}
+	for _, k := range keys {
+		w.busy[k] = true
+	}
+	return func() {
+		w.freed.L.Lock()
+		defer w.freed.L.Unlock()
+		for _, k := range keys {
+			delete(w.busy, k)
+		}
+		w.freed.Broadcast()
+	}
+}
+
+// trimLedger keeps a long run's checks and copies short. It must only remove
+// rows that have been checked, and the writers must be paused.
+func (w *workload) trimLedger(conn *tds.Conn) {
+	ids := w.model.ids(ledger)
+	if extra := len(ids) - 2*keySpace; extra > 0 {
+		tx := w.begin(conn)
+		tx.delete(ledger, ids[0], ids[extra-1])
+		must(w.t, tx.commit())
+	}
+}
