@@ -24,6 +24,8 @@ type job struct {
 var jobs = []job{
 	{"copy", func(r *rig) { copyJob(r, orders) }},
 	{"copy-wide", func(r *rig) { copyJob(r, wide) }},
+	{"verify", func(r *rig) { verifyJob(r, orders) }},
+	{"verify-wide", func(r *rig) { verifyJob(r, wide) }},
 	{"encode", encodeJob},
 	{"drain", func(r *rig) { drainJob(r, orders) }},
 	{"drain-wide", func(r *rig) { drainJob(r, wide) }},

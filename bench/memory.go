@@ -10,24 +10,32 @@ func memoryJob(r *rig) {
 	small, large, transaction := r.size(1_000_000), r.size(10_000_000), r.size(2_000_000)
 	r.numbers(large)
 	tables := []table{{"small", orders.columns}, {"large", orders.columns}}
-	var times, memory [2]series
+	var times, memory, ready [2]series
+	var verifying series
 	profiles := [2]*profile{new(profile), r.profile(fmt.Sprintf("Copy of %s rows of orders", short(large)))}
 	for i, rows := range []int{small, large} {
 		r.create(tables[i], rows)
 	}
-	for range r.runs {
+	for run := range r.runs {
 		for i, rows := range []int{small, large} {
 			r.pipeline(r.addr, tables[i].name)
 			seconds, megabytes := r.catchUpMeasured(profiles[i])
 			times[i].add(seconds)
 			memory[i].add(megabytes)
 			r.expect(rows, "select count(*) from %s", tables[i].name)
+			if rows == large {
+				_, megabytes = r.measured(new(profile), "verify", "p.yaml")
+				verifying.add(megabytes)
+			}
 			r.syphon("teardown", "p.yaml")
-			r.sql("drop table %s", tables[i].name)
+			ready[i].add(r.loadAgain(tables[i].name, run == 0))
 		}
 	}
 	r.goal(fmt.Sprintf("Copy of %s rows: peak memory", short(large)), memory[1], "MB", atMost(150))
 	r.goal(fmt.Sprintf("Copy of %s rows: time against %s rows", short(large), short(small)), times[1].over(times[0]), "×", atMost(11))
+	r.figure(fmt.Sprintf("Binary `\\copy` of %s rows: time against %s rows", short(large), short(small)), ready[1].over(ready[0]), "×")
+	r.figure(fmt.Sprintf("Copy of %s rows: time against binary `\\copy`", short(large)), times[1].over(ready[1]), "×")
+	r.goal(fmt.Sprintf("Verify of %s rows: peak memory", short(large)), verifying, "MB", atMost(150))
 
 	r.ase("drop table large")
 	r.grow(tables[0], small, transaction)
@@ -42,6 +50,18 @@ func memoryJob(r *rig) {
 		r.sql("vacuum small")
 	}
 	r.goal(fmt.Sprintf("One transaction that updates %s rows: peak memory", short(transaction)), held, "MB", atMost(150))
+}
+
+// loadAgain times PostgreSQL alone at filling a table that Syphon has copied, and drops it.
+func (r *rig) loadAgain(name string, first bool) float64 {
+	if first {
+		r.psql(fmt.Sprintf(`\copy %s to %[1]s.bin binary`, name))
+	}
+	r.sql("create table again (like %s); drop table %[1]s", name)
+	defer r.sql("drop table again")
+	return r.timed(func() {
+		r.psql(fmt.Sprintf(`\copy again from %s.bin binary`, name), "alter table again add primary key (id)")
+	})
 }
 
 func longJob(r *rig) {

@@ -16,7 +16,7 @@ import (
 // command runs a program in the job's folder, and returns its output.
 func (r *rig) command(name string, args ...string) string {
 	cmd := exec.CommandContext(r.ctx, name, args...)
-	cmd.Dir, cmd.Env = r.dir, append(os.Environ(), "TDSVER=5.0", "LC_ALL=C.UTF-8", "FREETDSCONF="+filepath.Join(r.dir, "freetds.conf"))
+	cmd.Dir, cmd.Env = r.dir, append(os.Environ(), "XDG_STATE_HOME="+r.dir, "TDSVER=5.0", "LC_ALL=C.UTF-8", "FREETDSCONF="+filepath.Join(r.dir, "freetds.conf"))
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		must(fmt.Errorf("%s %s: %w\n%s", name, strings.Join(args, " "), err, out))
@@ -44,10 +44,14 @@ func launch(args []string) int {
 	return 0
 }
 
-// catchUpMeasured returns the run's seconds, and its peak resident megabytes.
 func (r *rig) catchUpMeasured(p *profile) (seconds, megabytes float64) {
+	return r.measured(p, "run", "p.yaml", "--until-caught-up")
+}
+
+// measured returns the seconds of one of Syphon's commands, and its peak resident megabytes.
+func (r *rig) measured(p *profile, args ...string) (seconds, megabytes float64) {
 	seconds = r.profiled(p, func() {
-		out := r.command(got(os.Executable()), launcherArgument, r.program, "run", "p.yaml", "--until-caught-up")
+		out := r.command(got(os.Executable()), append([]string{launcherArgument, r.program}, args...)...)
 		megabytes = got(strconv.ParseFloat(strings.TrimSpace(out), 64)) * 1024 / 1e6
 	})
 	return seconds, megabytes

@@ -23,13 +23,20 @@ func (a *app) pauseCommand() *cobra.Command {
 
 func (a *app) resumeCommand() *cobra.Command {
 	var from string
+	var accept bool
 	cmd := fileCommand("resume FILE [TABLE...]", "Go on with tables that are paused or stopped", whenItWorks,
 		func(ctx context.Context, file string, tables []string) error {
 			restart, err := parseFrom(from)
 			if err != nil {
 				return err
 			}
+			if accept && restart != "" {
+				return config.Errorf(0, "--accept goes on where a table stopped, so it takes no --from")
+			}
 			return a.request(ctx, file, "resumed", func(p *pipeline.Pipeline) ([]change.Name, error) {
+				if accept {
+					return p.Accept(ctx, tables)
+				}
 				if restart != "" {
 					return p.Reload(ctx, tables, restart)
 				}
@@ -37,6 +44,7 @@ func (a *app) resumeCommand() *cobra.Command {
 			})
 		})
 	addFromFlag(cmd, &from)
+	cmd.Flags().BoolVar(&accept, "accept", false, "go on with the columns that the source has now, after a change to them has stopped a table")
 	return cmd
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/console"
-	"github.com/syphon-cdc/syphon/internal/demo"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
 )
 
 const (
@@ -49,7 +49,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.PersistentFlags().StringVar(&a.stateDir, "state", "", "`folder` for local state (default $XDG_STATE_HOME/syphon)")
 	root.AddCommand(a.demoCommand(), a.initCommand(), a.checkCommand(), a.setupCommand(), a.teardownCommand(), a.runCommand(),
-		a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.reloadCommand(), a.selftestCommand(), a.versionCommand())
+		a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.reloadCommand(), a.verifyCommand(), a.retryCommand(), a.cutoverCommand(),
+		a.selftestCommand(), a.versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -66,7 +67,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 			fault.File = a.file
 		}
 		code, message = exitUsage, err.Error()
-	case errors.Is(err, demo.ErrDiffers):
+	case errors.Is(err, pipeline.ErrDiffers):
 		code = exitDiffers
 	case errors.Is(err, context.Canceled):
 		message = "interrupted"

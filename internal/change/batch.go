@@ -48,11 +48,26 @@ type Batch struct {
 	Table  *Table
 	Events []Event
 	// Origin names the run of the capture or copy that numbered the events.
-	Origin string
+	Origin    string
+	Conflicts Conflicts
 
-	rows  RowID
-	cells []cell
-	arena []byte
+	replaced bool
+	rows     RowID
+	cells    []cell
+	arena    []byte
+}
+
+// Conflicts tells a SQL target what to do about rows that it cannot simply
+// write. The zero value overwrites duplicates, and fails on a refusal.
+type Conflicts struct {
+	// OnDuplicate is for Read events, and Insert events with a Seq above Overlap.
+	OnDuplicate OnDuplicate
+	// Overlap is the last change that the target may have been given early, by a
+	// copy or by reading the row again.
+	Overlap int64
+	// Refuse, if set, is told of each row that the target refuses. The row is left
+	// out if it returns nil, and otherwise the write fails with what it returns.
+	Refuse func(Row, *TableError) error
 }
 
 // maxKeptArena stops one huge value from pinning its memory for good.
@@ -61,6 +76,7 @@ const maxKeptArena = 32 << 20
 // Reset empties the batch for rows of t. Earlier rows and bytes become invalid.
 func (b *Batch) Reset(t *Table) {
 	b.Table, b.Origin, b.rows = t, "", 0
+	b.Conflicts, b.replaced = Conflicts{}, false
 	b.Events, b.cells, b.arena = b.Events[:0], b.cells[:0], b.arena[:0]
 	if cap(b.arena) > maxKeptArena {
 		b.arena = nil
@@ -87,3 +103,38 @@ func (b *Batch) Row(id RowID) Row {
 
 // Size is the number of bytes that the rows take.
 func (b *Batch) Size() int { return len(b.arena) + len(b.cells)*cellSize }
+
+// AddCopy adds an event whose only image is a copy of a row of another batch,
+// which has the same columns.
+func (b *Batch) AddCopy(op Op, from Row) {
+	id, row := b.AddRow()
+	for i := range row.cells {
+		row.SetFrom(i, from, i)
+	}
+	b.AddEvent(op, id)
+}
+
+// AddEvent adds an event with one image.
+func (b *Batch) AddEvent(op Op, id RowID) {
+	e := Event{Op: op, Before: NoRow, After: id}
+	if op == Delete {
+		e.Before, e.After = id, NoRow
+	}
+	b.Events = append(b.Events, e)
+}
+
+// Replacements yields the row and column of each new value in which characters
+// were replaced.
+func (b *Batch) Replacements(yield func(Row, int) bool) {
+	for n := 0; b.replaced && n < len(b.Events); n++ {
+		if b.Events[n].After == NoRow {
+			continue
+		}
+		row := b.Row(b.Events[n].After)
+		for i := range row.cells {
+			if row.Replaced(i) && !yield(row, i) {
+				return
+			}
+		}
+	}
+}

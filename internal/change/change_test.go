@@ -122,3 +122,65 @@ func TestRowError(t *testing.T) {
 		t.Fatalf("got %q, want the transient %q", err, want)
 	}
 }
+
+var everyType = []change.Type{
+	{Kind: change.Bool}, {Kind: change.Int32}, {Kind: change.Numeric, Precision: 38, Scale: 3}, {Kind: change.Float32}, {Kind: change.Float64},
+	{Kind: change.Varchar, Length: 9}, {Kind: change.Binary}, {Kind: change.Date}, {Kind: change.Time}, {Kind: change.Timestamp},
+}
+
+func FuzzSetText(f *testing.F) {
+	for _, text := range []string{"true", "-12", "-0.050", "1e-45", "0x00ff", "0001-01-01", "23:59:59.996", "1753-01-01T00:00:00.003"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		b, row := newRow(everyType...)
+		for i := range everyType {
+			if ok := row.SetText(i, text); ok == row.Unavailable(i) || ok && string(row.AppendText(nil, i)) != text {
+				t.Fatalf("%s: got %t", everyType[i], ok)
+			}
+			if row.Unavailable(i) {
+				row.SetNull(i)
+			}
+		}
+		key := row.Key()
+		if _, again, ok := b.AddKey(key); !ok || again.Key() != key {
+			t.Fatalf("%s came back as %s", row.KeyString(), again.KeyString())
+		}
+	})
+}
+
+func FuzzAddKey(f *testing.F) {
+	f.Add("\x02\x00\x00\x00\x00\x00\x00\x00\x07\x02-\x00\x05\x02\x02ab")
+	f.Add("\x01\x01\x02\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01")
+	f.Fuzz(func(t *testing.T, key string) {
+		b, _ := newRow(everyType[1], everyType[2], everyType[5])
+		_, row, ok := b.AddKey(change.Key(key))
+		if canonical := row.Key(); ok {
+			if _, again, ok := b.AddKey(canonical); !ok || again.Key() != canonical {
+				t.Fatalf("%q came back as %q", canonical, again.Key())
+			}
+		}
+	})
+}
+
+func TestType_Holds(t *testing.T) {
+	for _, c := range []struct {
+		narrow, wide string
+		holds        bool
+	}{
+		{"int32", "int64", true}, {"uint32", "int64", true}, {"int16", "uint32", false}, {"int32", "numeric(10,0)", true},
+		{"int32", "numeric(10,1)", false}, {"numeric(9,0)", "int32", true}, {"numeric(10,0)", "int32", false}, {"numeric(3,1)", "int64", false},
+		{"numeric(5,2)", "numeric(6,3)", true}, {"numeric(5,2)", "numeric(5,3)", false}, {"char(3)", "varchar(3)", true},
+		{"varchar(9)", "text", true}, {"text", "varchar(9)", false}, {"float32", "float64", true}, {"date", "timestamp", true}, {"int32", "text", false},
+	} {
+		var narrow, wide change.Type
+		if err := errors.Join(narrow.UnmarshalText([]byte(c.narrow)), wide.UnmarshalText([]byte(c.wide))); err != nil || wide.Holds(narrow) != c.holds {
+			t.Errorf("%s in %s: got %t and %v", c.narrow, c.wide, !c.holds, err)
+		}
+	}
+	for _, text := range []string{"", "invalid", "varchar", "int32(4)", "numeric(1,x)"} {
+		if new(change.Type).UnmarshalText([]byte(text)) == nil {
+			t.Errorf("%q was taken for a type", text)
+		}
+	}
+}

@@ -21,6 +21,15 @@ func (d Decimal) DivMod(n uint64) (quotient Decimal, remainder uint64) {
 	return quotient, remainder
 }
 
+// MulAdd multiplies the magnitude by m and adds a. It reports false on overflow.
+func (d Decimal) MulAdd(m, a uint64) (Decimal, bool) {
+	over, hi := bits.Mul64(d.Hi, m)
+	up, lo := bits.Mul64(d.Lo, m)
+	lo, carry := bits.Add64(lo, a, 0)
+	hi, carry = bits.Add64(hi, up, carry)
+	return Decimal{Neg: d.Neg, Hi: hi, Lo: lo}, over|carry == 0
+}
+
 // IsZero reports whether the number is zero.
 func (d Decimal) IsZero() bool { return d.Hi|d.Lo == 0 }
 

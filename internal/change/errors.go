@@ -15,6 +15,19 @@ type TableError struct {
 	Err error
 }
 
+// ErrDuplicate is why a row is refused under the policy Fail.
+var ErrDuplicate = errors.New("the target already has a row with this key")
+
+// Clash is why a row is refused by a unique index other than the key.
+type Clash struct {
+	// Holders are the target's rows that have values which the batch's rows need.
+	Holders []Key
+	Err     error
+}
+
+func (c *Clash) Error() string { return c.Err.Error() }
+func (c *Clash) Unwrap() error { return c.Err }
+
 // RowError reports that the row cannot be delivered. column is an index into
 // the table's columns, or negative when no single column is at fault.
 func RowError(r Row, column int, err error) *TableError {

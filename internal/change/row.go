@@ -1,7 +1,6 @@
 package change
 
 import (
-	"encoding/binary"
 	"math"
 )
 
@@ -18,6 +17,8 @@ type cell struct {
 	lo, hi uint64
 	state  cellState
 	neg    bool
+	// replaced is set when the text is not quite the source's.
+	replaced bool
 }
 
 const cellSize = 24
@@ -97,29 +98,18 @@ func (r Row) SetAppended(i int, buf []byte) {
 // No bytes are copied.
 func (r Row) Share(i int, from Row) { r.cells[i] = from.cells[i] }
 
-// AppendKey appends bytes that are equal exactly when two rows have the same
-// key. They say nothing about order.
-func (r Row) AppendKey(dst []byte) []byte {
-	t := r.batch.Table
-	for _, i := range t.Key {
-		c := &r.cells[i]
-		dst = append(dst, byte(c.state))
-		switch kind := t.Columns[i].Type.Kind; {
-		case c.state != present:
-		case kind.HasBytes():
-			dst = append(binary.AppendUvarint(dst, c.hi-c.lo), r.Bytes(i)...)
-		case kind == Numeric:
-			sign := byte('+')
-			if c.neg {
-				sign = '-'
-			}
-			dst = binary.AppendUvarint(binary.AppendUvarint(append(dst, sign), c.hi), c.lo)
-		case (kind == Float32 || kind == Float64) && r.Float(i) == 0:
-			// Databases hold that -0 equals 0.
-			dst = binary.BigEndian.AppendUint64(dst, 0)
-		default:
-			dst = binary.BigEndian.AppendUint64(dst, c.lo)
-		}
+// SetFrom gives cell i a copy of cell j of a row of another batch.
+func (r Row) SetFrom(i int, from Row, j int) {
+	if r.cells[i] = from.cells[j]; from.cells[j].state == present && from.batch.Table.Columns[j].Type.Kind.HasBytes() {
+		r.SetBytes(i, from.Bytes(j))
 	}
-	return dst
+	if from.Replaced(j) {
+		r.MarkReplaced(i)
+	}
 }
+
+// MarkReplaced records that characters of cell i, which is set, were replaced.
+func (r Row) MarkReplaced(i int) { r.cells[i].replaced, r.batch.replaced = true, true }
+
+// Replaced reports whether MarkReplaced was called for cell i.
+func (r Row) Replaced(i int) bool { return r.cells[i].replaced }

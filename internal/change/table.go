@@ -5,6 +5,7 @@ package change
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Name is a table's name within a database. On ASE the schema is the owner.
@@ -125,4 +126,51 @@ func (t Type) String() string {
 	default:
 		return t.Kind.String()
 	}
+}
+
+// digits is the most that a number has before its point, or 0 for another type.
+func (t Type) digits() int {
+	return map[Kind]int{Int16: 5, Int32: 10, Uint32: 10, Int64: 19, Numeric: t.Precision - t.Scale}[t.Kind]
+}
+
+// IsExact reports whether values are whole numbers or decimals.
+func (k Kind) IsExact() bool { return Int16 <= k && k <= Numeric }
+
+// Holds reports whether every value of the other type has an exact form in t.
+func (t Type) Holds(other Type) bool {
+	switch {
+	case t == other:
+		return true
+	case t.Kind == Numeric && other.Kind.IsExact():
+		return t.Scale >= other.Scale && t.digits() >= other.digits()
+	case t.Kind.IsExact() && other.Kind.IsExact():
+		return t.Kind != Uint32 && other.Scale == 0 && t.digits() > other.digits()
+	case t.Kind.IsText() && other.Kind.IsText():
+		return t.Kind == Text || other.Kind != Text && t.Length >= other.Length
+	}
+	return t.Kind == Float64 && other.Kind == Float32 || t.Kind == Timestamp && other.Kind == Date
+}
+
+// Resembles reports whether the types differ only in their size or precision.
+func (t Type) Resembles(other Type) bool {
+	return t.Holds(other) || other.Holds(t) || t.Kind.IsExact() && other.Kind.IsExact()
+}
+
+// MarshalText gives the form that String does, which is stored.
+func (t Type) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (t *Type) UnmarshalText(text []byte) error {
+	name, size, _ := strings.Cut(string(text), "(")
+	*t = Type{Kind: Kind(max(slices.Index(kindNames[:], name), 0))}
+	// What does not scan does not print back the same either.
+	if t.Kind == Numeric {
+		_, _ = fmt.Sscanf(size, "%d,%d", &t.Precision, &t.Scale)
+	} else {
+		_, _ = fmt.Sscanf(size, "%d", &t.Length)
+	}
+	if t.Kind == 0 || t.String() != string(text) {
+		return fmt.Errorf("unknown type %q", text)
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package change
 
 import (
 	"encoding/hex"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -64,24 +65,101 @@ func appendClock(dst []byte, micros int64) []byte {
 	}
 }
 
+// SetText is the inverse of AppendText. It reports false, and leaves the cell
+// unavailable, for text that AppendText does not write.
+func (r Row) SetText(i int, text string) bool {
+	switch typ := r.batch.Table.Columns[i].Type; typ.Kind {
+	case Char, Varchar, Text:
+		r.SetAppended(i, append(r.Buffer(), text...))
+		return true
+	case Bool:
+		r.SetInt(i, map[string]int64{"true": 1}[text])
+	case Numeric:
+		r.SetDecimal(i, parseDigits(text))
+	case Float32, Float64:
+		v, _ := strconv.ParseFloat(text, map[Kind]int{Float32: 32, Float64: 64}[typ.Kind])
+		r.SetFloat(i, v)
+	case Binary:
+		v, _ := hex.DecodeString(strings.TrimPrefix(text, "0x"))
+		r.SetBytes(i, v)
+	case Date:
+		v, _ := time.Parse(time.DateOnly, text)
+		r.SetInt(i, v.Unix()/86400)
+	case Time:
+		v, _ := time.Parse("2006-01-02T15:04:05", "1970-01-01T"+text)
+		r.SetInt(i, max(v.UnixMicro(), 0))
+	case Timestamp:
+		v, _ := time.Parse("2006-01-02T15:04:05", text)
+		r.SetInt(i, v.UnixMicro())
+	default:
+		v, _ := strconv.ParseInt(text, 10, 64)
+		r.SetInt(i, v)
+	}
+	// Whatever did not parse does not print back the same.
+	var buf [48]byte
+	if string(r.AppendText(buf[:0], i)) != text {
+		r.cells[i] = cell{}
+		return false
+	}
+	return true
+}
+
+// parseDigits reads the sign and digits of a decimal, and passes over the rest.
+func parseDigits(text string) (d Decimal) {
+	for _, c := range []byte(text) {
+		if '0' <= c && c <= '9' {
+			d, _ = d.MulAdd(10, uint64(c-'0'))
+		}
+	}
+	d.Neg = strings.HasPrefix(text, "-")
+	return d
+}
+
 // KeyString gives the row's key for a message, such as id=7, code="a b". It
 // is one line whatever the values hold, and empty for a table with no key.
-func (r Row) KeyString() string {
-	t := r.batch.Table
-	parts := make([]string, len(t.Key))
-	for n, i := range t.Key {
+func (r Row) KeyString() string { return r.describe(r.batch.Table.Key, math.MaxInt) }
+
+// Identify is KeyString, but gives the start of every value of a row with no key.
+func (r Row) Identify() string {
+	const longest = 60
+	if len(r.batch.Table.Key) > 0 {
+		return r.KeyString()
+	}
+	all := make([]int, len(r.cells))
+	for i := range all {
+		all[i] = i
+	}
+	return r.describe(all, longest)
+}
+
+func (r Row) describe(columns []int, longest int) string {
+	parts := make([]string, len(columns))
+	for n, i := range columns {
+		c := r.batch.Table.Columns[i]
 		var value string
 		switch {
 		case r.Unavailable(i):
 			value = "?"
 		case r.Null(i):
 			value = "NULL"
-		case t.Columns[i].Type.Kind.IsText():
-			value = strconv.Quote(string(r.Bytes(i)))
+		case c.Type.Kind.IsText():
+			value = strconv.Quote(r.Excerpt(i, longest))
 		default:
-			value = string(r.AppendText(nil, i))
+			value = r.Excerpt(i, longest)
 		}
-		parts[n] = t.Columns[i].Source + "=" + value
+		parts[n] = c.Source + "=" + value
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Excerpt is AppendText for people. It cuts a string of over that many bytes short.
+func (r Row) Excerpt(i, longest int) string {
+	switch kind := r.batch.Table.Columns[i].Type.Kind; {
+	case !kind.HasBytes() || len(r.Bytes(i)) <= longest:
+		return string(r.AppendText(nil, i))
+	case kind == Binary:
+		return "0x" + hex.EncodeToString(r.Bytes(i)[:longest]) + "..."
+	default:
+		return strings.ToValidUTF8(string(r.Bytes(i)[:longest]), "") + "..."
+	}
 }

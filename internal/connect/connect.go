@@ -18,7 +18,8 @@ import (
 
 // Options are what a pipeline takes from its process rather than its file.
 type Options struct {
-	// StateDir holds the state of targets that cannot hold their own.
+	// StateDir holds the progress of comparisons, and the state of targets that
+	// cannot hold their own.
 	StateDir string
 	Stdout   io.Writer
 	Log      *slog.Logger
@@ -33,8 +34,8 @@ func Open(ctx context.Context, cfg *config.Pipeline, options Options) (*pipeline
 	if err != nil {
 		return nil, nil, err
 	}
-	capture := triggers.New(source, cfg.Name, cfg.Follow)
-	p := &pipeline.Pipeline{Config: cfg, Source: source, Installer: capture, Log: options.Log}
+	capture := triggers.New(source, cfg.Name, cfg.Follow, cfg.Verify.Watch)
+	p := &pipeline.Pipeline{Config: cfg, Source: source, Installer: capture, Log: options.Log, StateDir: options.StateDir}
 	if cfg.Source.Capture != config.CaptureNone {
 		p.Capture = capture
 	}

@@ -15,21 +15,22 @@ import (
 
 const lineInterval = 5 * time.Second
 
-// Copying implements [pipeline.Progress].
-func (c *Console) Copying(table change.Name, done, total int64) pipeline.Meter {
-	p := &pace{began: time.Now(), resumed: done, total: total}
+// Begin implements [pipeline.Progress].
+func (c *Console) Begin(work string, table change.Name, done, total int64) pipeline.Meter {
+	p := &pace{work: work, began: time.Now(), resumed: done, total: total}
 	p.done.Store(done)
 	if c.terminal {
 		return c.newBar(table, p)
 	}
-	c.Log.Info("copying", "table", table, "rows", done, "of_about", total)
+	c.Log.Info(work, "table", table, "rows", done, "of_about", total)
 	m := &lineMeter{pace: p, ended: make(chan struct{})}
 	go m.report(c.Log, table)
 	return m
 }
 
-// pace is a copy's count and speed. Its total is only an estimate.
+// pace is the count and speed of some work. Its total is only an estimate.
 type pace struct {
+	work           string
 	began          time.Time
 	resumed, total int64
 	done           atomic.Int64
@@ -62,7 +63,7 @@ func (m *lineMeter) report(log *slog.Logger, table change.Name) {
 		case <-m.ended:
 			return
 		case <-ticker.C:
-			log.Info("copying", "table", table, "rows", m.done.Load(), "of_about", m.total, "rows_per_second", m.rate(), "left", m.left())
+			log.Info(m.work, "table", table, "rows", m.done.Load(), "of_about", m.total, "rows_per_second", m.rate(), "left", m.left())
 		}
 	}
 }
@@ -83,7 +84,7 @@ func (c *Console) newBar(table change.Name, p *pace) *barMeter {
 	}
 	// A bar made with no total does not complete by itself when it gets there.
 	bar := c.bars.AddBar(0,
-		mpb.PrependDecorators(decor.Name(OneLine(table.String()), decor.WCSyncSpaceR)),
+		mpb.PrependDecorators(decor.Name(p.work+" "+OneLine(table.String()), decor.WCSyncSpaceR)),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string {
 			return fmt.Sprintf("%d / %d rows  %d rows/s  %s left", p.done.Load(), p.total, p.rate(), p.left())
 		})))

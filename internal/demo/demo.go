@@ -17,6 +17,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/connect"
+	"github.com/syphon-cdc/syphon/internal/console"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
 )
@@ -39,13 +40,15 @@ source:
   password: sybase
 target:
   url: sqlite:demo.db
+verify:
+  watch: 0s # so that no repair helps the last comparison along
 tables:
   - dbo.customers
   - dbo.orders
 `
 
 // Run replicates under live writes, then stops them, catches up and compares
-// every row. It returns ErrDiffers if any differs.
+// every row. It returns pipeline.ErrDiffers if any differs.
 func Run(ctx context.Context, o Options) error {
 	file, cleanUp, err := makeFolder(o.Dir)
 	if err != nil {
@@ -87,7 +90,13 @@ func Run(ctx context.Context, o Options) error {
 	if err := p.Run(calm, pipeline.RunOptions{UntilCaughtUp: true}); err != nil {
 		return err
 	}
-	return o.compare(calm, p)
+	const listed = 20
+	report, err := p.Verify(calm, nil, pipeline.VerifyOptions{Limit: listed})
+	if err != nil {
+		return err
+	}
+	o.printf("%s", console.Report(report))
+	return report.Err()
 }
 
 func (o *Options) printf(format string, args ...any) { _, _ = fmt.Fprintf(o.Out, format, args...) }

@@ -255,9 +255,6 @@ grant all on t to app`)
 
 	l.ase("alter table t modify name varchar(900) null, n bigint null, price numeric(20,9) null")
 	l.aseRows("set string_rtruncation on insert t values (replicate('x', 900), 5000000000, 12345678901.123456789)")
-	l.fails(catchUp, "have changed since it was copied", "syphon reload p.yaml dbo.t")
-	l.pgRows("alter table t alter name type text, alter n type bigint, alter price type numeric(20,9)")
-	l.ok("reload p.yaml t")
 	l.ok(catchUp)
 	l.expect(l.pgRows("select length(name), n, price from t where id = 3"), "900|5000000000|12345678901.123456789")
 }

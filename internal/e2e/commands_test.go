@@ -132,7 +132,7 @@ func TestInit(t *testing.T) {
 
 func TestDemo(t *testing.T) {
 	l := newLab(t, asesim.Options{})
-	l.ok("demo --duration 2s", "dbo.customers: 200 rows, 0 differences", "Verified")
+	l.ok("demo --duration 2s", "dbo.customers: 200 rows, equal", "Verified")
 }
 
 func TestDemo_FindsADifference(t *testing.T) {
@@ -142,5 +142,5 @@ func TestDemo_FindsADifference(t *testing.T) {
 	_, err := db.Exec("insert into customers values (-1, 'stray', '0.0000')")
 	l.must(err)
 	l.must(demo.cmd.Process.Signal(os.Interrupt))
-	demo.exits(3, "dbo.customers: 200 rows, 1 differences")
+	demo.exits(3, "dbo.customers: 200 rows, 1 extra", "id=-1")
 }

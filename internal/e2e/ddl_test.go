@@ -1,41 +1,10 @@
 package e2e
 
 import (
-	"fmt"
 	"testing"
 
 	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
 )
-
-func TestAlter_WhileRunningNeverCutsAValue(t *testing.T) {
-	for name, c := range map[string]struct{ from, to, value string }{
-		"longer":       {"varchar(5)", "varchar(900)", "replicate('x', 900)"},
-		"larger":       {"smallint", "bigint", "5000000000"},
-		"a fraction":   {"numeric(10,0)", "numeric(12,2)", "1.75"},
-		"more digits":  {"numeric(5,2)", "numeric(12,6)", "1.230045"},
-		"microseconds": {"datetime", "bigdatetime", "'2020-01-01 10:00:00.123456'"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			l := newLab(t, asesim.Options{})
-			l.ase("create table t (id int primary key, v " + c.from + " null)")
-			l.write(file{tables: "t"})
-			run := l.start("run p.yaml").says("following")
-			l.ase(fmt.Sprintf("alter table t modify v %s null\ngo\ninsert t values (1, %s)", c.to, c.value))
-			run.says("stopped").says("syphon reload p.yaml dbo.t")
-			l.expect(l.pgRows("select id from t"))
-		})
-	}
-}
-
-func TestAlter_DroppedColumnIsMendedForTheApplication(t *testing.T) {
-	l := newLab(t, asesim.Options{})
-	l.items("t", 2)
-	l.write(file{tables: "t"})
-	run := l.start("run p.yaml").says("following")
-	l.ase("alter table t drop label")
-	run.says("column label has been dropped or renamed").says("stopped")
-	l.ase("insert t values (3)")
-}
 
 func TestIndex_CreatedWhileRunningStopsNothing(t *testing.T) {
 	l := newLab(t, asesim.Options{})

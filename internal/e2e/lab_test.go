@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -263,13 +264,12 @@ func (l *lab) converges(tables ...string) {
 	}
 }
 
-// patience only bounds a test that has failed.
-const patience = 60 * time.Second
+var patience = flag.Duration("patience", time.Minute, "how long a test waits before it fails")
 
 // until waits for pending to return "", and fails with what it last returned.
 func (l *lab) until(pending func() string) {
 	l.t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(*patience)
 	for reason := pending(); reason != ""; reason = pending() {
 		if time.Now().After(deadline) {
 			l.t.Fatal("gave up waiting: " + reason)

@@ -68,7 +68,7 @@ func (p *process) exits(code int, texts ...string) *process {
 	t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(patience):
+	case <-time.After(*patience):
 		t.Fatalf("%v did not end", p.cmd.Args[1:])
 	}
 	if got := p.cmd.ProcessState.ExitCode(); got != code {
@@ -120,6 +120,9 @@ const catchUp = "run p.yaml --until-caught-up"
 type tableStatus struct {
 	Table, State, Error, Warning string
 	Backlog                      *int
+	Replaced                     int `json:"replaced_values"`
+	SetAside                     int `json:"set_aside_rows"`
+	Verified                     *struct{ Differences, Unrepaired int }
 }
 
 // status returns one table's line of `status --json`.

@@ -25,6 +25,11 @@ func (c *triggerCapture) section(silence time.Duration) string {
 	return fmt.Sprintf("{url: 'ase://sa:sybase@%s/demo', capture: triggers, password_encryption: 'off', %s}", c.proxy.addr, limits)
 }
 
+// opening is where a table's history is started anew.
+func (c *triggerCapture) opening() moment {
+	return moment{name: "a new epoch", proxy: c.proxy, has: "set epoch ="}
+}
+
 // beginning comes before a copy, while open transactions are waited out.
 func (c *triggerCapture) beginning() moment {
 	return moment{name: "the start of capture", proxy: c.proxy, has: "lock table"}

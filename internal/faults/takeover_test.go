@@ -61,6 +61,7 @@ func TestReplacedWhileFrozen(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, options{})
 	r.require(replacedBeforeCopy(r))
+	r.require(replacedAt(r, ledger, r.capture.opening()))
 	r.require(replacedAt(r, audited, r.target.loading(audited)))
 	r.require(replacedAt(r, accounts, r.target.handingOver()))
 	r.require(replacedAt(r, "", r.capture.reading().unheard()))

@@ -32,9 +32,9 @@ func (p *Pipeline) backlogWarning(b Backlog) string {
 
 // watchBacklogs guards the source's space. It needs only the source, since a
 // target that is down is the usual reason for a backlog.
-func (r *runner) watchBacklogs(ctx context.Context, tables []*Table) {
+func (r *runner) watchBacklogs(ctx context.Context) {
 	for {
-		began := time.Now()
+		began, tables := time.Now(), following(r.roster.tables())
 		err := errors.Join(r.guardBacklogs(ctx, tables), r.Installer.Expire(ctx, tables))
 		if err != nil && ctx.Err() == nil {
 			r.warn("the backlog could not be looked after", err)

@@ -25,11 +25,12 @@ var ErrRedefined = errors.New("its definition or its triggers have changed on th
 // Capture yields the tables' changes. Its methods may be called concurrently
 // for different tables.
 type Capture interface {
+	Gauge
 	// Begin starts the table's history anew, and waits out the transactions
 	// that are open on it. Any change that a copy started afterwards might
 	// miss is delivered from the position returned. Earlier positions become
-	// gaps.
-	Begin(ctx context.Context, t *Table, owner Owner, waiting Waiting) (Position, error)
+	// gaps. It does not undo a Begin made after confirm has passed.
+	Begin(ctx context.Context, t *Table, owner Owner, waiting Waiting, confirm Confirm) (Position, error)
 	// Attach readies the table for Read at a position that the target has
 	// stored. With reread, the changes waiting now yield their rows' current
 	// values, which gets past a bad value that has since been mended.
@@ -45,6 +46,38 @@ type Capture interface {
 	// target, and sets Err in those for which that failed. A table whose
 	// delivery was not released must be attached again before it is read.
 	Release(ctx context.Context, deliveries []*Delivery)
+}
+
+// Confirm fails if another process has taken the pipeline over.
+type Confirm func(context.Context) error
+
+// Gauge looks at a capture from any process, and changes nothing.
+type Gauge interface {
+	// Horizons returns one for each table.
+	Horizons(ctx context.Context, tables ...*Table) ([]Horizon, error)
+	// AwaitWriters fails with ErrBlocked unless, at some moment during the call,
+	// no open transaction has written to the table.
+	AwaitWriters(ctx context.Context, t *Table) error
+}
+
+// Horizon is what has been captured of a table's committed changes. If two are
+// equal and have none waiting, nothing was committed between them.
+type Horizon struct {
+	// Oldest and Newest are the least and the greatest Seq of those that are
+	// waiting, or 0 when none is.
+	Oldest, Newest int64
+	// Released changes with each release.
+	Released int64
+}
+
+// Passed reports whether all that was waiting at earlier has been delivered.
+func (h Horizon) Passed(earlier Horizon) bool { return h.Oldest == 0 || h.Oldest > earlier.Newest }
+
+// Doubt is a sign that a table was written without its changes being captured.
+type Doubt struct {
+	Cause string `json:"cause"`
+	// Emptied is set when rows seem to have gone, as in a truncate.
+	Emptied bool `json:"emptied,omitempty"`
 }
 
 // Waiting says what Begin does with changes that were captured before it.
@@ -67,7 +100,12 @@ type Delivery struct {
 	// valid until Release, and may be empty.
 	Batch    *change.Batch
 	Position Position
-	// CaughtUp is set when nothing committed before Attach remains after this.
+	// Ahead is set when the batch may have rows whose inserts are yet to come.
+	Ahead bool
+	// Doubt, if set, comes with a Batch, and is not raised again from its Position.
+	Doubt *Doubt
+	// CaughtUp is set when nothing committed before Attach remains after this,
+	// and the table has been looked at for doubts.
 	CaughtUp bool
 	// More is set when further changes are waiting already.
 	More bool
@@ -114,6 +152,11 @@ type Plan struct {
 	Denied string
 	// Damage says why changes are not being captured, if they are not.
 	Damage string
+	// Refit says how the table has changed, when the steps only adapt its
+	// objects to that and no change is lost.
+	Refit string
+	// Optional is set for a refit that capture can go on without.
+	Optional bool
 	// Urgent is set when the application's writes fail until the steps run.
 	Urgent bool
 }

@@ -47,14 +47,20 @@ func (p *Pipeline) Check(ctx context.Context) ([]Finding, error) {
 	if p.Target == nil {
 		r.findings = append(r.findings, Finding{Severity: Unmet, Message: p.TargetErr.Error()})
 	}
-	return slices.Concat(r.findings, p.backlogFindings(tables, all, backlogs), generalNotes(tables)), nil
+	return slices.Concat(r.findings, p.backlogFindings(tables, all, backlogs), p.generalNotes(tables)), nil
 }
 
 // generalNotes says once what would otherwise be said of most tables.
-func generalNotes(tables []*Table) []Finding {
+func (p *Pipeline) generalNotes(tables []*Table) []Finding {
 	var notes []Finding
 	if len(following(tables)) > 0 {
-		notes = append(notes, Finding{Severity: Note, Message: "truncate table, writetext and bcp fire no trigger; after one, run `syphon reload FILE TABLE`"})
+		notes = append(notes, Finding{Severity: Warning, Message: "Syphon's triggers name the replicated columns, so `alter table ... drop`, `sp_rename` of a column, " +
+			"and a `modify` to another kind of type make the table's writes fail until a run or `syphon setup FILE` has refitted them; " +
+			"first put such a column under `exclude`, and run `syphon setup FILE`"})
+		if p.Config.Verify.Every == 0 {
+			notes = append(notes, Finding{Severity: Note, Message: "truncate table, writetext and bcp fire no trigger; a run looks for signs of a truncate or a large bcp, " +
+				"but only `syphon verify FILE`, or `verify.every` in the file, is sure to find their effects"})
+		}
 	}
 	for _, t := range tables {
 		if i := slices.IndexFunc(t.Columns, func(c change.Column) bool { return c.Type.Kind == change.Char && c.Type.Length > 1 }); i >= 0 {
@@ -104,9 +110,12 @@ func (p *Pipeline) checkSource(ctx context.Context, last string, all states) err
 func (p *Pipeline) review(ctx context.Context, tables []*Table, owner Owner, all states) (*review, error) {
 	var r review
 	byName := make(map[change.Name]*Table, len(tables))
-	targets := make([]*change.Table, len(tables))
-	for i, t := range tables {
-		byName[t.Source], targets[i] = t, t.Table
+	var targets []*change.Table
+	for _, t := range tables {
+		// One whose target table is yet to be altered is checked after that.
+		if byName[t.Source] = t; !all.of(t.Source).recast(t) {
+			targets = append(targets, t.Table)
+		}
 		r.findings = append(r.findings, p.tableFindings(t, all.of(t.Source))...)
 	}
 	found, err := p.Source.Check(ctx, tables, func(t *change.Table) bool { return all.of(t.Source).starting() })
@@ -156,20 +165,18 @@ func reloadAdvice(name change.Name) string {
 	return fmt.Sprintf("run `syphon reload FILE %s`", name)
 }
 
-func (p *Pipeline) reshaped(t *Table, state *tableState) bool {
-	return !state.starting() && state.record.Shape != t.shape(p.Config.Source.Charset)
-}
-
 func (p *Pipeline) tableFindings(t *Table, state *tableState) []Finding {
 	var findings []Finding
 	add := func(severity Severity, message string) {
 		findings = append(findings, Finding{Severity: severity, Table: t.Source, Message: message})
 	}
-	switch {
-	case p.reshaped(t, state):
-		add(Unmet, "its columns or its entry in the file have changed since it was copied; undo the change, or "+reloadAdvice(t.Source))
+	switch altered := p.alterationOf(t, state); {
+	case altered.refusal != "":
+		add(Unmet, altered.refusal)
 	case !state.starting() && state.record.Gap != "":
 		add(Unmet, state.record.Gap)
+	case len(altered.carried) > 0:
+		add(Note, strings.Join(altered.carried, ", and ")+"; a run carries that to the target")
 	case state.starting() && planStart(t, state).unswept, !state.starting() && state.record.Unswept:
 		add(Warning, unswept)
 	}
@@ -198,9 +205,11 @@ func (p *Pipeline) planFindings(plan Plan, plans []Plan, all states) []Finding {
 	state := all.of(plan.Table)
 	byHand := slices.IndexFunc(plan.Steps, func(s Step) bool { return s.ByHand != "" })
 	switch {
+	case plan.Refit != "":
+		return append(slices.Clone(plan.Findings), p.refitFinding(plan, f))
 	case plan.Urgent && (!state.starting() || !p.canSetUp(plan)):
 		f.Message = plan.Damage + ", so every write to the table fails; run `syphon setup FILE` now, and then " + reloadAdvice(plan.Table)
-	case plan.Damage != "" && !state.starting():
+	case plan.Damage != "" && state.captured():
 		f.Message, f.SQL = gapError(plan.Table, plan.Damage).Error(), ""
 	case byHand >= 0:
 		f.Message = plan.Steps[byHand].ByHand + "; `syphon setup --print FILE` gives them"
@@ -214,6 +223,27 @@ func (p *Pipeline) planFindings(plan Plan, plans []Plan, all states) []Finding {
 		f.Severity, f.SQL, f.Message = Note, "", "capture is not set up yet; `syphon run` or `syphon setup` will do it"
 	}
 	return append(slices.Clone(plan.Findings), f)
+}
+
+// refitFinding completes a finding that has the plan's SQL.
+func (p *Pipeline) refitFinding(plan Plan, f Finding) Finding {
+	next := "run `syphon setup FILE`"
+	if plan.Denied != "" {
+		next = "have a DBA run the output of `syphon setup --print FILE`"
+	}
+	switch {
+	case plan.Urgent && p.canSetUp(plan):
+		f.Severity, f.Message = Warning, plan.Refit+", so every write to the table fails; "+next+" now"
+	case plan.Urgent:
+		f.Message = plan.Refit + ", so every write to the table fails; " + next + " now"
+	case p.canSetUp(plan):
+		f.Severity, f.SQL, f.Message = Note, "", plan.Refit+"; `syphon run` or `syphon setup` will refit them"
+	case plan.Optional:
+		f.Severity, f.Message = Warning, plan.Refit+", so each changed row is read again by key; "+next
+	default:
+		f.Message = plan.Refit + ", and they no longer log its whole key; " + next
+	}
+	return f
 }
 
 // canSetUp reports whether a run may carry the plan out.
@@ -251,10 +281,12 @@ func (p *Pipeline) backlogFindings(tables []*Table, all states, backlogs map[cha
 		switch {
 		case !followed[name]:
 			f.Message = fmt.Sprintf("this file does not follow it, but its changes are still captured and %d are waiting; run `syphon teardown FILE %s`", b.Rows, name)
-		case b.Interrupted && !state.starting() && state.record.Follows && state.record.Gap == "":
+		case b.Interrupted && state.captured() && state.record.Gap == "":
 			f.Severity, f.Message = Unmet, gapError(name, interrupted).Error()
 		case p.nearlyFull(b):
 			f.Message = p.backlogWarning(b)
+		case b.Rows > 0 && state.control.cutOver:
+			f.Message = lateWrites(b.Rows)
 		case b.Rows > 0 && (state.control.paused || state.trouble != nil || b.Age > staleBacklog):
 			f.Message = fmt.Sprintf("%d changes are waiting on the source, the oldest for %s, and they pile up until the table runs; see `syphon status FILE`", b.Rows, b.Age)
 		default:

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	"github.com/syphon-cdc/syphon/internal/change"
@@ -17,6 +18,25 @@ type controls struct {
 	revision int64
 	tables   states
 	watches  map[change.Name]context.CancelFunc
+	// revised is closed, and replaced, when the revision rises.
+	revised chan struct{}
+}
+
+// errandsOf returns the table's errands, and a channel that is closed when they
+// may have changed.
+func (c *controls) errandsOf(name change.Name) (errands, <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.tables.of(name).errands, c.revised
+}
+
+// repaired forgets a request, since removing its entry does not raise the revision.
+func (c *controls) repaired(name change.Name, key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := &c.tables.of(name).errands
+	e.repairs = maps.Clone(e.repairs)
+	delete(e.repairs, key)
 }
 
 // watch returns the table's control, and a context that ends when it changes.
@@ -70,6 +90,7 @@ func (c *controls) refresh(ctx context.Context) error {
 			cancel()
 		}
 	}
-	c.revision, c.tables = stored.Revision, tables
+	close(c.revised)
+	c.revision, c.tables, c.revised = stored.Revision, tables, make(chan struct{})
 	return nil
 }

@@ -1,10 +1,9 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -18,13 +17,14 @@ import (
 // copyBatchRows keeps a batch within the processor's cache.
 const copyBatchRows = 1024
 
-// Progress shows copies as they go.
+// Progress shows copies and comparisons as they go.
 type Progress interface {
-	// Copying announces a copy that has done that many of about total rows.
-	Copying(table change.Name, done, total int64) Meter
+	// Begin announces work, such as "copying", that has done that many of about
+	// total rows.
+	Begin(work string, table change.Name, done, total int64) Meter
 }
 
-// Meter follows one table's copy. Add may be called concurrently.
+// Meter follows the work on one table. Add may be called concurrently.
 type Meter interface {
 	Add(rows int64)
 	End()
@@ -42,8 +42,8 @@ func (s *supervisor) copy(ctx context.Context) error {
 	}
 	defer s.copies.Release(1)
 	t, state, began := s.table, s.state, time.Now()
-	how := planStart(t, state)
-	if !state.starting() {
+	how, resumed := planStart(t, state), !state.starting()
+	if resumed {
 		how.copy = len(state.record.Ranges) > 0
 	}
 	if how.copy {
@@ -73,6 +73,15 @@ func (s *supervisor) copy(ctx context.Context) error {
 	done := *state.record
 	done.Phase, done.Rows, done.Ranges, done.SplitKey = phaseCopied, state.copiedRows(), nil, ""
 	mark := s.mark(state.replace(&done)...)
+	if how.copy && t.Follows {
+		// The copy may have had any change that has been committed by now.
+		horizons, err := s.Capture.Horizons(ctx, t)
+		if err != nil {
+			return err
+		}
+		state.ahead = max(state.ahead, horizons[0].Newest)
+		mark.Entries = append(mark.Entries, state.entry("ahead", strconv.FormatInt(state.ahead, 10)))
+	}
 	mark.Expect = []Entry{state.entry("record", marshal(state.record))}
 	for n, rows := range state.chunks {
 		mark.Expect = append(mark.Expect, state.chunkEntry(n, strconv.FormatInt(rows, 10)))
@@ -80,7 +89,7 @@ func (s *supervisor) copy(ctx context.Context) error {
 	if err := s.Target.Write(ctx, mark); err != nil {
 		return err
 	}
-	state.record = &done
+	state.record, s.fresh = &done, how.copy && !resumed
 	s.failures.Store(0)
 	if how.copy {
 		s.Log.Info("copied", "table", t.Source, "rows", done.Rows, "took", time.Since(began).Round(time.Millisecond))
@@ -115,15 +124,6 @@ func (r *runner) remembered(hook func(context.Context) error, value string) func
 	}
 }
 
-// chunkRows is at most a second's worth under a throttle, so that the waiting
-// is done between queries, while the source holds no lock for us.
-func (r *runner) chunkRows() int {
-	if r.throttle == nil {
-		return r.Config.Copy.ChunkRows
-	}
-	return min(r.Config.Copy.ChunkRows, r.throttle.Burst())
-}
-
 // loadRanges loads in parallel. After a fault it starts no more, but lets
 // those under way commit.
 func (s *supervisor) loadRanges(ctx context.Context) error {
@@ -143,7 +143,7 @@ func (s *supervisor) loadRanges(ctx context.Context) error {
 	}
 	var meter Meter = noMeter{}
 	if s.options.Progress != nil {
-		meter = s.options.Progress.Copying(t.Source, s.state.copiedRows(), rec.Rows)
+		meter = s.options.Progress.Begin("copying", t.Source, s.state.copiedRows(), rec.Rows)
 	}
 	var (
 		group  errgroup.Group
@@ -164,82 +164,11 @@ func (s *supervisor) loadRanges(ctx context.Context) error {
 			s.failures.Store(0)
 			mu.Lock()
 			defer mu.Unlock()
-			s.state.chunks[n] = c.rows
+			s.state.chunks[n], s.state.doubt = c.rows, cmp.Or(c.doubt, s.state.doubt)
 			return nil
 		})
 	}
 	err := group.Wait()
 	meter.End()
 	return err
-}
-
-// chunk feeds one range to the target.
-type chunk struct {
-	supervisor *supervisor
-	ctx        context.Context
-	table      *Table
-	number     int
-	meter      Meter
-
-	source Rows
-	rows   int64
-	// paid is how many rows the throttle has allowed so far.
-	paid int64
-}
-
-func (c *chunk) load() error {
-	s := c.supervisor
-	rec := s.state.record
-	if err := c.pay(min(int64(s.chunkRows()), rec.Rows/int64(len(rec.Ranges)))); err != nil {
-		return err
-	}
-	if err := s.writers.Acquire(c.ctx, 1); err != nil {
-		return err
-	}
-	defer s.writers.Release(1)
-	err := s.Target.Load(c.ctx, c.table.Table, c)
-	if c.source != nil {
-		c.source.Close()
-	}
-	return err
-}
-
-// pay waits until the throttle allows the chunk that many rows in all, which
-// is at most one burst more than before.
-func (c *chunk) pay(rows int64) error {
-	throttle := c.supervisor.throttle
-	if throttle == nil || rows <= c.paid {
-		return nil
-	}
-	due := rows - c.paid
-	c.paid = rows
-	return throttle.WaitN(c.ctx, int(due))
-}
-
-// Next starts the query only once the target is ready for rows, since the
-// source holds a lock for as long as it waits to send them.
-func (c *chunk) Next() (*change.Batch, error) {
-	s := c.supervisor
-	if c.source == nil {
-		var err error
-		if c.source, err = s.Source.Read(c.ctx, c.table, s.state.record.Ranges[c.number], min(copyBatchRows, s.chunkRows())); err != nil {
-			return nil, err
-		}
-	}
-	batch, err := c.source.Next()
-	if errors.Is(err, io.EOF) {
-		c.source.Close()
-	}
-	if err != nil {
-		return nil, err
-	}
-	batch.Origin = "copy-" + strconv.Itoa(c.number)
-	c.rows += int64(len(batch.Events))
-	c.meter.Add(int64(len(batch.Events)))
-	return batch, c.pay(c.rows)
-}
-
-func (c *chunk) Mark() Mark {
-	s := c.supervisor
-	return s.mark(s.state.chunkEntry(c.number, strconv.FormatInt(c.rows, 10)))
 }

@@ -2,46 +2,68 @@ package pipeline
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"sync"
-
-	"github.com/syphon-cdc/syphon/internal/change"
+	"time"
 )
 
+// choreTime is how long a lane goes on taking chores while changes may be waiting.
+const choreTime = 200 * time.Millisecond
+
 // lane delivers the changes of many tables together, so that the round trips
-// and commits do not grow with their number. It is the only writer of the
-// tables that have joined it.
+// and commits do not grow with their number. The writers of the tables that have
+// joined it work only in its goroutine.
 type lane struct {
 	*runner
 	joining chan *member
+	chores  chan *chore
 	members map[*Table]*member
 	// tables holds the members, and is nil when it must be listed again.
 	tables []*Table
 }
 
 type member struct {
-	ctx   context.Context
+	*writer
+	ctx context.Context
+	// passing is set for one that leaves once it has caught up.
+	passing bool
+	left    chan error
+}
+
+// chore is work for a member, between two of its batches.
+type chore struct {
 	table *Table
-	// position is what the target should have.
-	position Position
-	// progressed is called, from the lane, after each round that went well.
-	progressed func()
-	left       chan error
+	work  func(context.Context) error
+	done  chan struct{}
 }
 
 func newLane(r *runner) *lane {
-	return &lane{runner: r, joining: make(chan *member), members: map[*Table]*member{}}
+	return &lane{runner: r, joining: make(chan *member), chores: make(chan *chore), members: map[*Table]*member{}}
 }
 
-// follow delivers an attached table's changes until ctx ends or it fails, or
-// with nil once it has caught up, if the run is to end then. None of the
-// table's work is in flight when it returns.
-func (l *lane) follow(ctx context.Context, t *Table, at Position, progressed func()) error {
-	m := &member{ctx: ctx, table: t, position: at, progressed: progressed, left: make(chan error, 1)}
+// join starts delivering an attached table's changes, until ctx ends or that
+// fails. The channel then says which, or gives nil for a passing table that has
+// caught up. None of the table's work is in flight by then.
+func (l *lane) join(ctx context.Context, w *writer, passing bool) <-chan error {
+	m := &member{writer: w, ctx: ctx, passing: passing, left: make(chan error, 1)}
 	select {
 	case l.joining <- m:
-		return <-m.left
+	case <-ctx.Done():
+		m.left <- ctx.Err()
+	}
+	return m.left
+}
+
+// do has work done for a member. If that fails, the table leaves the lane, and
+// do waits for ctx, which must end when it has.
+func (l *lane) do(ctx context.Context, t *Table, work func(context.Context) error) error {
+	c := &chore{table: t, work: work, done: make(chan struct{})}
+	select {
+	case l.chores <- c:
+	case <-ctx.Done():
+	}
+	select {
+	case <-c.done:
+		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -56,33 +78,51 @@ func (l *lane) run(ctx context.Context) {
 	}
 }
 
-// admit updates the members, and waits until there is one. It returns false
-// when ctx has ended.
+// admit updates the members and does their chores, and waits until there is a
+// member. It returns false when ctx has ended.
 func (l *lane) admit(ctx context.Context) bool {
 	for t, m := range l.members {
 		if err := m.ctx.Err(); err != nil {
 			l.evict(t, err)
 		}
 	}
-	for ctx.Err() == nil {
+	for began := time.Now(); ctx.Err() == nil; {
+		chores := l.chores
+		if time.Since(began) > choreTime {
+			chores = nil
+		}
 		var m *member
-		if len(l.members) == 0 {
+		select {
+		case m = <-l.joining:
+		case c := <-chores:
+			l.see(c)
+			continue
+		default:
+			if len(l.members) > 0 {
+				l.list()
+				return true
+			}
 			select {
 			case m = <-l.joining:
 			case <-ctx.Done():
 				return false
 			}
-		} else {
-			select {
-			case m = <-l.joining:
-			default:
-				l.list()
-				return true
-			}
 		}
 		l.members[m.table], l.tables = m, nil
 	}
 	return false
+}
+
+func (l *lane) see(c *chore) {
+	m := l.members[c.table]
+	if m == nil {
+		return
+	}
+	if err := c.work(m.ctx); err != nil {
+		l.evict(c.table, err)
+	} else {
+		close(c.done)
+	}
 }
 
 func (l *lane) list() {
@@ -104,8 +144,14 @@ func (l *lane) evict(t *Table, err error) {
 // a backlog the source is read while the target works.
 func (l *lane) deliver(ctx context.Context, deliveries []*Delivery) {
 	var behind []*Table
+	var read []*Delivery
+	var writes []*write
 	for _, d := range deliveries {
-		if d.More && d.Batch != nil {
+		if d.Err != nil || d.Batch == nil {
+			continue
+		}
+		m := l.members[d.Table]
+		if read, writes = append(read, d), append(writes, m.delivered(m.ctx, d)); d.More {
 			behind = append(behind, d.Table)
 		}
 	}
@@ -113,69 +159,35 @@ func (l *lane) deliver(ctx context.Context, deliveries []*Delivery) {
 	if len(behind) > 0 {
 		reading.Go(func() { l.Capture.ReadAhead(ctx, behind) })
 	}
-	committed := l.commit(ctx, deliveries)
+	l.commit(ctx, writes)
 	reading.Wait()
+	var committed []*Delivery
+	for i, d := range read {
+		if d.Err = writes[i].err; d.Err == nil {
+			committed = append(committed, d)
+		}
+	}
 	if len(committed) > 0 {
 		l.Capture.Release(ctx, committed)
 	}
 	for _, d := range deliveries {
+		m := l.members[d.Table]
 		if d.Err == nil {
-			l.members[d.Table].progressed()
+			m.progressed()
 		}
-		if d.Err != nil || d.CaughtUp && l.options.UntilCaughtUp {
+		if d.Err == nil && d.CaughtUp {
+			signal(m.caughtUp)
+		}
+		if d.Err != nil || d.CaughtUp && m.passing {
 			l.evict(d.Table, d.Err)
 		}
 	}
 }
 
-// commit applies the deliveries in one transaction and returns them. It leaves
-// out any whose table fails or has been paused, and sets its Err.
-func (l *lane) commit(ctx context.Context, deliveries []*Delivery) []*Delivery {
-	pending := slices.Clone(deliveries)
-	for {
-		// The revision is read first: any pause that it covers has by then
-		// ended its table's context, and any later one fails the commit.
-		mark := Mark{Fence: l.fence, Revision: l.controls.current()}
-		pending = slices.DeleteFunc(pending, func(d *Delivery) bool {
-			if d.Err == nil {
-				d.Err = l.members[d.Table].ctx.Err()
-			}
-			return d.Err != nil || d.Batch == nil
-		})
-		if len(pending) == 0 {
-			return nil
-		}
-		batches := make([]*change.Batch, len(pending))
-		for i, d := range pending {
-			batches[i] = d.Batch
-			key := keyOf(tablePrefix, d.Table.Source, "position")
-			mark.Expect = append(mark.Expect, Entry{Key: key, Value: string(l.members[d.Table].position)})
-			mark.Entries = append(mark.Entries, Entry{Key: key, Value: string(d.Position)})
-		}
-		err := l.Target.Apply(ctx, batches, mark)
-		if err == nil {
-			for _, d := range pending {
-				l.members[d.Table].position = d.Position
-			}
-			return pending
-		}
-		if errors.Is(err, ErrRevised) {
-			err = l.controls.refresh(ctx)
-		}
-		if err != nil {
-			blame(pending, err)
-		}
-	}
-}
-
-// blame sets err in the delivery of the table that it names, or else in all.
-func blame(deliveries []*Delivery, err error) {
-	if fault, ok := errors.AsType[*change.TableError](err); ok {
-		if i := slices.IndexFunc(deliveries, func(d *Delivery) bool { return d.Table.Source == fault.Table }); i >= 0 {
-			deliveries = deliveries[i : i+1]
-		}
-	}
-	for _, d := range deliveries {
-		d.Err = err
+// signal leaves a token in a channel with room for one, unless one is there.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }

@@ -55,15 +55,15 @@ func targetName(cfg *config.Pipeline, entry *config.Table, source change.Name) c
 	}
 }
 
-func checkTableNames(cfg *config.Pipeline, tables []*Table) error {
-	taken := map[change.Name]change.Name{}
-	for _, t := range tables {
-		key := change.Name{Schema: t.Target.Schema, Table: identity(cfg, t.Target.Table)}
-		if other, clash := taken[key]; clash {
-			return config.Errorf(t.Settings.Line, "tables %s and %s would both be %s on the target; give one of them a target",
-				other, t.Source, t.Target)
-		}
-		taken[key] = t.Source
+// targetNames gives the source's table for each name that is taken on the target.
+type targetNames map[change.Name]change.Name
+
+func (taken targetNames) add(cfg *config.Pipeline, t *Table) error {
+	key := change.Name{Schema: t.Target.Schema, Table: identity(cfg, t.Target.Table)}
+	if other, clash := taken[key]; clash && other != t.Source {
+		return config.Errorf(t.Settings.Line, "tables %s and %s would both be %s on the target; give one of them a target",
+			other, t.Source, t.Target)
 	}
+	taken[key] = t.Source
 	return nil
 }

@@ -7,6 +7,10 @@
 // fault sends the table back to its supervisor, which starts again from what
 // the target has stored. A retry thus takes the same path as a restart after
 // a crash.
+//
+// A table has one writer, which works in its lane. Whatever else would change
+// the table's rows, in this process or another, hands that writer keys, and it
+// reads their rows again between two batches.
 package pipeline
 
 import (
@@ -28,5 +32,8 @@ type Pipeline struct {
 	// Check and Status then report what the source alone can tell.
 	Target    Target
 	TargetErr error
-	Log       *slog.Logger
+	// StateDir is where comparisons keep their progress. Without it they use a
+	// temporary folder, and do not resume.
+	StateDir string
+	Log      *slog.Logger
 }

@@ -3,6 +3,8 @@ package pipeline
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/syphon-cdc/syphon/internal/change"
@@ -57,7 +59,66 @@ func (p *Pipeline) requestFor(ctx context.Context, args []string, controls map[s
 	if names, err = chooseNames(args, names, "in this pipeline"); err != nil {
 		return nil, err
 	}
+	if controls["paused"] == "" {
+		if err := refuseCutOver(all, names); err != nil {
+			return nil, err
+		}
+	}
 	return names, p.request(ctx, names, controls)
+}
+
+func refuseCutOver(all states, names []change.Name) error {
+	for _, name := range names {
+		if all.of(name).control.cutOver {
+			return &change.TableError{Table: name, Err: errCutOver}
+		}
+	}
+	return nil
+}
+
+// Accept is Resume for tables that a change to their columns has stopped. It holds
+// only for their columns as they are now.
+func (p *Pipeline) Accept(ctx context.Context, args []string) ([]change.Name, error) {
+	tables, all, err := p.chooseTables(ctx, args)
+	if err != nil {
+		return nil, err
+	}
+	var entries []Entry
+	for _, t := range tables {
+		if altered := p.alterationOf(t, all.of(t.Source)); altered.needsReload {
+			return nil, &change.TableError{Table: t.Source, Err: errors.New(altered.refusal)}
+		}
+		entries = append(entries, Entry{Key: keyOf(controlPrefix, t.Source, "accept"), Value: p.outline(t)})
+	}
+	if err := p.Target.Request(ctx, entries); err != nil {
+		return nil, err
+	}
+	return p.Resume(ctx, args)
+}
+
+// chooseTables builds the tables that a command's arguments name, or all.
+func (p *Pipeline) chooseTables(ctx context.Context, args []string) ([]*Table, states, error) {
+	_, all, err := p.readState(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	tables, faulty, err := p.resolve(ctx, all)
+	if err != nil {
+		return nil, nil, err
+	}
+	names := namesOf(tables)
+	for _, t := range faulty {
+		names = append(names, t.Source)
+	}
+	if names, err = chooseNames(args, names, "in this pipeline"); err != nil {
+		return nil, nil, err
+	}
+	for _, t := range faulty {
+		if slices.Contains(names, t.Source) {
+			return nil, nil, &change.TableError{Table: t.Source, Err: errors.New(t.err.Error())}
+		}
+	}
+	return slices.DeleteFunc(tables, func(t *Table) bool { return !slices.Contains(names, t.Source) }), all, nil
 }
 
 func (p *Pipeline) tableNames(ctx context.Context, all states) ([]change.Name, error) {

@@ -75,11 +75,18 @@ func (p *Pipeline) Tables(ctx context.Context) ([]*Table, error) {
 	return tables, err
 }
 
-// faultyTable is a started table that cannot be built any more. Of its fields,
-// only the name, the settings and Follows are set.
+// faultyTable cannot be built, though it was started or has come by itself. Of its fields,
+// only the names, the settings and Follows are set.
 type faultyTable struct {
 	*Table
 	err error
+	// lasting is set when describing the table alone would not show the fault.
+	lasting bool
+}
+
+// stub stands for a table that has yet to be described.
+func (p *Pipeline) stub(s selection) *Table {
+	return &Table{Table: &change.Table{Source: s.Name, Target: targetName(p.Config, s.entry, s.Name)}, Settings: s.entry, Follows: p.Capture != nil}
 }
 
 // resolve is Tables for a pipeline with a past. One started table's fault does
@@ -100,18 +107,23 @@ func (p *Pipeline) resolve(ctx context.Context, all states) (tables []*Table, fa
 	if err != nil {
 		return nil, nil, err
 	}
+	// A table that a pattern has come to match is nobody's mistake in the file.
+	uninvited := func(t *Table) bool {
+		return len(started) > 0 && config.IsPattern(t.Settings.Name) && !slices.Contains(started, t.Source)
+	}
 	for _, s := range selected {
 		var t *Table
+		rec := all.of(s.Name).record
 		if err = errGone(s.Name); s.ID != 0 {
-			t, err = newTable(p.Config, s.entry, definitions[0])
+			t, err = newTable(p.Config, s.entry, definitions[0], rec)
 			definitions = definitions[1:]
 		}
-		switch {
+		switch stub := p.stub(s); {
 		case err == nil:
 			tables = append(tables, t)
-		case slices.Contains(started, s.Name):
-			stub := &Table{Table: &change.Table{Source: s.Name}, Settings: s.entry, Follows: all[s.Name].record.Follows && p.Capture != nil}
-			faulty = append(faulty, faultyTable{stub, err})
+		case slices.Contains(started, s.Name) || uninvited(stub):
+			stub.Follows = stub.Follows && rec != nil && rec.Follows
+			faulty = append(faulty, faultyTable{Table: stub, err: err})
 		default:
 			return nil, nil, err
 		}
@@ -119,7 +131,22 @@ func (p *Pipeline) resolve(ctx context.Context, all states) (tables []*Table, fa
 	if err := checkPatternColumns(tables); err != nil {
 		return nil, nil, err
 	}
-	return tables, faulty, checkTableNames(p.Config, tables)
+	taken := targetNames{}
+	for _, t := range tables {
+		if !uninvited(t) {
+			if err := taken.add(p.Config, t); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	tables = slices.DeleteFunc(tables, func(t *Table) bool {
+		err := taken.add(p.Config, t)
+		if err != nil {
+			faulty = append(faulty, faultyTable{Table: t, err: err, lasting: true})
+		}
+		return err != nil
+	})
+	return tables, faulty, nil
 }
 
 func errGone(name change.Name) error {
@@ -127,7 +154,7 @@ func errGone(name change.Name) error {
 }
 
 // describeAgain rebuilds one table from the catalog as it is now.
-func (p *Pipeline) describeAgain(ctx context.Context, t *Table) (*Table, error) {
+func (p *Pipeline) describeAgain(ctx context.Context, t *Table, rec *record) (*Table, error) {
 	objects, err := p.Source.List(ctx)
 	if err != nil {
 		return nil, err
@@ -140,7 +167,7 @@ func (p *Pipeline) describeAgain(ctx context.Context, t *Table) (*Table, error) 
 	if err != nil {
 		return nil, err
 	}
-	return newTable(p.Config, t.Settings, definitions[0])
+	return newTable(p.Config, t.Settings, definitions[0], rec)
 }
 
 // checkPatternColumns catches a misspelt column under a pattern, where each
@@ -154,7 +181,9 @@ func checkPatternColumns(tables []*Table) error {
 		}
 		checked[entry] = true
 		for _, name := range slices.Concat(entry.Exclude, slices.Sorted(maps.Keys(entry.Rename)), slices.Sorted(maps.Keys(entry.Types))) {
-			if !slices.ContainsFunc(tables, func(t *Table) bool { return t.Settings == entry && t.Definition.FindColumn(name) >= 0 }) {
+			if !slices.ContainsFunc(tables, func(t *Table) bool {
+				return t.Settings == entry && (t.Definition.FindColumn(name) >= 0 || containsFold(t.known, name))
+			}) {
 				return config.Errorf(entry.Line, "no table that %s matches has a column %s; correct or remove it", entry.Name, name)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/config"
 )
 
 const (
@@ -44,3 +45,19 @@ func (p *Pipeline) retryBriefly(ctx context.Context, work func() error) error {
 		}
 	}
 }
+
+// retryPatiently is for work that may take hours, and is not to be lost to a lock.
+func (p *Pipeline) retryPatiently(ctx context.Context, work func() error) error {
+	for failures := 1; ; failures++ {
+		err, limit := work(), p.Config.Copy.Retries
+		if !change.IsTransient(err) || limit != config.Unlimited && failures > limit {
+			return err
+		}
+		p.Log.Warn("retrying", "error", err)
+		if err := sleep(ctx, backOff(failures)); err != nil {
+			return err
+		}
+	}
+}
+
+func retryNever(_ context.Context, work func() error) error { return work() }

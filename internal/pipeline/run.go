@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
@@ -32,6 +32,10 @@ type RunOptions struct {
 	From Restart
 	// Progress may be nil.
 	Progress Progress
+
+	// assisting lists the tables of a run that only serves a command, and so
+	// starts no repair or comparison of its own.
+	assisting []change.Name
 }
 
 // ErrInterrupted ends a run that was to catch up, and was stopped first.
@@ -47,10 +51,17 @@ type runner struct {
 	// fail ends the run.
 	fail context.CancelCauseFunc
 
-	setup    sync.Mutex // held while changing the source's schema
-	copies   *semaphore.Weighted
-	writers  *semaphore.Weighted
-	throttle *rate.Limiter // nil for none
+	setup  sync.Mutex // held while changing the source's schema
+	copies *semaphore.Weighted
+	*rations
+	// comparisons is apart from copies, so that a long copy holds up no repair.
+	comparisons *semaphore.Weighted
+	// finite is set when the run ends once the tables have caught up.
+	finite bool
+	// notes numbers those that the run writes.
+	notes    atomic.Int64
+	roster   roster
+	sentries sentries
 
 	copyHooks    copyHooks
 	captureHooks bracket
@@ -79,15 +90,21 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) error {
 	if err != nil {
 		return err
 	}
+	if options.assisting != nil {
+		tables, faulty = slices.DeleteFunc(tables, func(t *Table) bool { return !slices.Contains(options.assisting, t.Source) }), nil
+	}
 	var checked *review
 	err = p.retryBriefly(ctx, func() (err error) {
-		checked, err = p.admit(ctx, tables, owner, all, options.From)
+		checked, err = p.admit(ctx, tables, owner, all, options)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	if options.From != "" {
+		if err := refuseCutOver(all, namesOf(tables)); err != nil {
+			return err
+		}
 		if err := p.request(ctx, namesOf(tables), map[string]string{"restart": options.From.token()}); err != nil {
 			return err
 		}
@@ -110,17 +127,20 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) error {
 	}
 	for _, t := range faulty {
 		// With no checks to go by, it meets its fault for itself.
-		tables, supervisors = append(tables, t.Table), append(supervisors, &supervisor{runner: r, table: t.Table, state: all.of(t.Source)})
+		s := &supervisor{runner: r, table: t.Table, state: all.of(t.Source)}
+		if supervisors = append(supervisors, s); t.lasting {
+			s.barred = t.err
+		}
 	}
-	err = r.supervise(ctx, tables, supervisors)
-	return errors.Join(err, r.shutDown(ctx, supervisors))
+	return errors.Join(r.supervise(ctx, supervisors), r.shutDown(ctx))
 }
 
 // admit runs the checks. A fault in a table that someone has just added to the
 // file refuses the run, before anything is changed. In any other table it stops
 // only that one, since a restart may be unattended, and the others' changes must
 // keep flowing.
-func (p *Pipeline) admit(ctx context.Context, tables []*Table, owner Owner, all states, from Restart) (*review, error) {
+func (p *Pipeline) admit(ctx context.Context, tables []*Table, owner Owner, all states, options RunOptions) (*review, error) {
+	from, quiet := options.From, options.assisting != nil
 	if from != "" {
 		for _, t := range tables {
 			all.of(t.Source).control.restart = string(from)
@@ -142,7 +162,7 @@ func (p *Pipeline) admit(ctx context.Context, tables []*Table, owner Owner, all 
 		return nil, err
 	}
 	for _, f := range checked.findings {
-		if f.Severity == Warning {
+		if f.Severity == Warning && !quiet {
 			p.Log.Warn(f.String())
 		}
 	}
@@ -161,23 +181,19 @@ func (p *Pipeline) claim(ctx context.Context, options RunOptions, fail context.C
 	}
 	cfg := p.Config
 	r := &runner{
-		Pipeline: p,
-		options:  options,
-		owner:    Owner{Address: p.Target.Address(), ID: stored.ID},
-		fence:    stored.Fence,
-		fail:     fail,
-		copies:   semaphore.NewWeighted(int64(cfg.Copy.Tables)),
-		// One connection on each side is left for the tables that are following.
-		writers: semaphore.NewWeighted(int64(min(cfg.Copy.Writers, cfg.Source.Connections-1, cfg.Target.Connections-1))),
-	}
-	if n := cfg.Copy.RowsPerSecond; n > 0 {
-		r.throttle = rate.NewLimiter(rate.Limit(n), n)
-		r.throttle.AllowN(time.Now(), n) // start empty, so that the first second is no burst
+		Pipeline:    p,
+		options:     options,
+		owner:       Owner{Address: p.Target.Address(), ID: stored.ID},
+		fence:       stored.Fence,
+		fail:        fail,
+		copies:      semaphore.NewWeighted(int64(cfg.Copy.Tables)),
+		rations:     newRations(cfg),
+		comparisons: semaphore.NewWeighted(int64(cfg.Copy.Tables)),
 	}
 	r.copyHooks.pending = map[change.Name]bool{}
 	r.controls = &controls{
 		store: p.Target, id: stored.ID, fence: r.fence, revision: stored.Revision,
-		tables: states{}, watches: map[change.Name]context.CancelFunc{},
+		tables: states{}, watches: map[change.Name]context.CancelFunc{}, revised: make(chan struct{}),
 	}
 	r.copyHooks.bracket.opened = stored.Entries[copyHooksKey] != ""
 	entries := []Entry{heartbeat(), p.sourceEntry()}
@@ -191,49 +207,51 @@ func (p *Pipeline) claim(ctx context.Context, options RunOptions, fail context.C
 		} else if s.trouble != nil {
 			entries = append(entries, s.entry("trouble", ""))
 		}
-		r.controls.tables.of(name).control = s.control
+		r.controls.tables.of(name).control, r.controls.tables.of(name).errands = s.control, s.errands
 	}
 	return r, all, p.Target.Write(ctx, r.mark(entries...))
 }
 
-func heartbeat() Entry { return Entry{Key: heartbeatKey, Value: time.Now().UTC().Format(time.RFC3339)} }
+func heartbeat() Entry {
+	return Entry{Key: heartbeatKey, Value: time.Now().UTC().Format(time.RFC3339Nano)}
+}
 
 func (r *runner) mark(entries ...Entry) Mark { return Mark{Fence: r.fence, Entries: entries} }
 
 // supervise runs the tables and the work around them until all have ended.
-func (r *runner) supervise(ctx context.Context, tables []*Table, supervisors []*supervisor) error {
+func (r *runner) supervise(ctx context.Context, supervisors []*supervisor) error {
 	background, stop := context.WithCancel(ctx)
-	var helpers, running sync.WaitGroup
+	var helpers sync.WaitGroup
 	helpers.Go(func() { r.every(background, controlInterval, r.controls.refresh) })
 	helpers.Go(func() {
 		r.every(background, heartbeatInterval, func(ctx context.Context) error { return r.Target.Write(ctx, r.mark(heartbeat())) })
 	})
-	followed := following(tables)
-	lanes := make([]*lane, min(r.Config.Follow.Workers, len(followed)))
-	for i := range lanes {
-		lanes[i] = newLane(r)
-		helpers.Go(func() { lanes[i].run(background) })
+	for range r.Config.Follow.Workers {
+		l := newLane(r)
+		r.roster.lanes = append(r.roster.lanes, l)
+		helpers.Go(func() { l.run(background) })
 	}
-	if len(followed) > 0 {
-		helpers.Go(func() { r.watchBacklogs(background, followed) })
-	}
+	follows, own := slices.ContainsFunc(supervisors, func(s *supervisor) bool { return s.table.Follows }), r.options.assisting == nil
 	// With nothing to follow, there is nothing to wait for after the copy.
-	finite := r.options.UntilCaughtUp || len(followed) == 0
-	outcomes := make([]error, len(supervisors))
-	for i, s := range supervisors {
-		if len(lanes) > 0 {
-			s.lane = lanes[i%len(lanes)]
-		}
-		running.Go(func() { outcomes[i] = s.run(ctx, finite) })
+	r.finite = own && (r.options.UntilCaughtUp || !follows)
+	for _, s := range supervisors {
+		r.roster.start(ctx, s)
 	}
-	running.Wait()
+	if follows {
+		helpers.Go(func() { r.watchBacklogs(background) })
+	}
+	if own && !r.finite {
+		helpers.Go(func() { r.watchSentinels(background) })
+		r.roster.running.Go(func() { r.watchCatalog(ctx) })
+	}
+	outcomes := r.roster.wait()
 	stop()
 	helpers.Wait()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if r.options.UntilCaughtUp && len(followed) > 0 {
-		if err := r.Installer.Expire(ctx, followed); err != nil {
+	if r.options.UntilCaughtUp && follows {
+		if err := r.Installer.Expire(ctx, following(r.roster.tables())); err != nil {
 			r.Log.Warn("old delivered changes were not removed", "error", err)
 		}
 	}
@@ -284,14 +302,14 @@ func (r *runner) every(ctx context.Context, interval time.Duration, work func(co
 }
 
 // shutDown runs the closing hooks, unless another process has taken over.
-func (r *runner) shutDown(ctx context.Context, supervisors []*supervisor) error {
+func (r *runner) shutDown(ctx context.Context) error {
 	if errors.Is(context.Cause(ctx), ErrFenced) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
 	var errs []error
-	for _, s := range supervisors {
+	for _, s := range r.roster.supervisors {
 		errs = append(errs, s.captureHooks.close(ctx, r.hooks("after_capture", s.table.Settings.Hooks.AfterCapture)))
 	}
 	errs = append(errs, r.captureHooks.close(ctx, r.hooks("after_capture", r.Config.Hooks.AfterCapture)))

@@ -164,7 +164,7 @@ func (p *Pipeline) Teardown(ctx context.Context, plans []Plan, whole bool) error
 	}
 	// A running process hears first, so that it does not report a gap.
 	if p.Target != nil && len(removed) > 0 {
-		if err := p.request(ctx, removed, map[string]string{"removed": "1", "paused": "", "restart": ""}); err != nil {
+		if err := p.request(ctx, removed, map[string]string{"removed": "1", "paused": "", "restart": "", "cutover": "", "tracking": "", "prepared": ""}); err != nil {
 			return err
 		}
 	}
@@ -179,7 +179,7 @@ func (p *Pipeline) Teardown(ctx context.Context, plans []Plan, whole bool) error
 	if refusal != nil || !whole || p.Target == nil {
 		return refusal
 	}
-	return p.Target.Forget(ctx)
+	return errors.Join(p.Target.Forget(ctx), p.removeWorkspaces())
 }
 
 // Script gives the plans' steps as batches that end with go. A step for a

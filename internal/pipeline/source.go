@@ -10,16 +10,31 @@ import (
 // Errors are marked with change.Transient when a retry may succeed.
 type Source interface {
 	Catalog
+	Surveyor
 	// Split divides the table into ranges of about the given number of rows.
 	// Every row, present or future, falls in exactly one.
 	Split(ctx context.Context, t *Table, rows int) ([]Range, error)
 	// Read starts reading one range, in batches of at most batchRows.
 	Read(ctx context.Context, t *Table, r Range, batchRows int) (Rows, error)
+	// Lookup reads rows by key, in few round trips however many the lookups are.
+	Lookup(ctx context.Context, lookups ...*Lookup)
 	// Exec runs one of Syphon's own batches, which waits only briefly for locks.
 	Exec(ctx context.Context, sql string) error
 	// RunScript runs the user's SQL on a connection that is not used again,
 	// so that the options it sets affect nothing else.
 	RunScript(ctx context.Context, script string) error
+}
+
+// Lookup asks for the rows that have exactly some keys and pass the table's filter.
+type Lookup struct {
+	Table *Table
+	Keys  []change.Key
+	// Glance fails at a locked row, where a lookup otherwise waits briefly.
+	Glance bool
+	// Visit is given batches of Read events, each valid until it returns. An
+	// error from it may fail the other lookups too.
+	Visit func(*change.Batch) error
+	Err   error
 }
 
 // Catalog describes a source, and changes nothing.
@@ -58,6 +73,8 @@ type ColumnDefinition struct {
 	// Type has no Kind when Syphon cannot read the native type.
 	Type     change.Type
 	Nullable bool
+	// Tick is the step between times in microseconds, or 0 for another type.
+	Tick int
 	// Long values are stored outside the row, and cannot be part of a key.
 	Long bool
 	// Computed columns change without being assigned.

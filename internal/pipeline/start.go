@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
@@ -14,7 +15,9 @@ type start struct {
 	clearing Clearing
 	waiting  Waiting
 	// ours is set when every row that the table has is one that we wrote.
-	ours            bool
+	ours bool
+	// again is set when it may have some.
+	again           bool
 	merged, unswept bool
 }
 
@@ -26,7 +29,7 @@ func planStart(t *Table, state *tableState) start {
 		merged: t.Existing == change.Merge || ours && state.record.Merged && t.Existing != change.Truncate,
 	}
 	s.unswept = s.merged && ours && (state.record.Gap != "" || state.record.Unswept)
-	s.ours = ours && !state.record.Kept
+	s.ours, s.again = ours && !state.record.Kept, ours
 	asked := state.control.restartFrom()
 	if asked != "" {
 		s.copy = asked == FromCopy || !t.Follows
@@ -56,24 +59,26 @@ func (s *supervisor) begin(ctx context.Context, how start) error {
 	rec := &record{
 		Format: recordFormat, Phase: phaseCopying, Shape: t.shape(s.Config.Source.Charset), Target: t.Target.String(),
 		Restart: state.control.restart, Merged: how.merged, Unswept: how.unswept, Follows: t.Follows,
+		Started: time.Now().UTC(), Uncopied: !how.copy, Again: how.again, Keyless: len(t.Key) == 0,
 	}
+	rec.setColumns(t)
 	var position Position
 	var err error
 	if t.Follows {
-		if position, err = s.Capture.Begin(ctx, t, s.owner, how.waiting); err != nil {
+		if position, err = s.Capture.Begin(ctx, t, s.owner, how.waiting, s.controls.refresh); err != nil {
 			return err
 		}
 	}
 	if how.copy {
-		if rec.Ranges, err = s.Source.Split(ctx, t, s.chunkRows()); err != nil {
+		if err := s.divide(ctx, rec); err != nil {
 			return err
 		}
-		if rec.Rows = t.Definition.Rows; len(rec.Ranges) > 1 {
-			rec.SplitKey = t.Definition.Columns[t.SplitColumn].Name
-		}
+	}
+	if err := s.forgetEarlierStart(ctx, how); err != nil {
+		return err
 	}
 	prepare := func(clearing Clearing) error {
-		return s.Target.Prepare(ctx, t.Table, clearing, s.mark(append(state.replace(rec), state.entry("position", string(position)))...))
+		return s.Target.Prepare(ctx, t.Table, clearing, s.mark(append(state.erase(), state.entry("record", marshal(rec)), state.entry("position", string(position)))...))
 	}
 	if how.clearing != KeepRows || how.ours || how.merged {
 		err = prepare(how.clearing)
@@ -84,7 +89,33 @@ func (s *supervisor) begin(ctx context.Context, how start) error {
 	if err != nil {
 		return err
 	}
-	state.record, state.position, state.chunks = rec, position, map[int]int64{}
+	*state = tableState{name: state.name, control: state.control, audited: state.audited, record: rec, position: position, chunks: map[int]int64{}, replaced: map[string]int64{}}
 	s.reread = false
 	return nil
+}
+
+// divide plans a copy.
+func (s *supervisor) divide(ctx context.Context, rec *record) (err error) {
+	t := s.table
+	rec.Phase, rec.Rows, rec.SplitKey = phaseCopying, t.Definition.Rows, ""
+	if rec.Ranges, err = s.Source.Split(ctx, t, s.chunkRows); len(rec.Ranges) > 1 {
+		rec.SplitKey = t.Definition.Columns[t.SplitColumn].Name
+	}
+	return err
+}
+
+// forgetEarlierStart drops its notes, and brings its table to the columns of today.
+func (s *supervisor) forgetEarlierStart(ctx context.Context, how start) error {
+	t := s.table
+	if mirror, ok := s.Target.(Mirror); ok && s.state.record != nil {
+		for _, prefix := range []string{AsidePrefix, changedPrefix} {
+			if err := mirror.DropNotes(ctx, keyOf(prefix, t.Source, "")); err != nil {
+				return err
+			}
+		}
+	}
+	if !s.state.recast(t) {
+		return nil
+	}
+	return s.Target.Alter(ctx, s.state.record.table(t), t.Table, how.clearing, s.mark())
 }

@@ -1,12 +1,14 @@
 package pipeline
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 )
@@ -21,18 +23,36 @@ import (
 //	control/T/retry     a new token from each resume
 //	control/T/restart   a Restart and a new token, from each reload
 //	control/T/removed   set by teardown
+//	control/T/accept    the outline that resume --accept was given for
+//	control/T/cutover   when the table was cut over
+//	control/T/tracking  a token, while the keys that change are to be noted
+//	control/T/prepared  what a full comparison under that token was of
+//	control/T/audit     a token that asks for a look for lost changes
+//	control/T/repair/R  a keyList to read again, until that is done
 //	table/T/record      a record, as JSON
 //	table/T/position    the capture's Position
+//	table/T/ahead       the last change that the target may have had early
 //	table/T/chunk/N     the rows in range N, once it is copied
+//	table/T/replaced/N  the values with replaced characters, in range N or "later"
 //	table/T/trouble     a trouble, as JSON
+//	table/T/doubt       a doubt, as JSON, until the table is repaired
+//	table/T/stubborn    set while its sentinels differ in spite of a repair
+//	table/T/audited     the last audit token that was answered
+//	table/T/verdict     the Verdict of the last scheduled comparison, as JSON
+//	~aside/T/K          an aside, as JSON, for the row whose key has digest K
+//	~changed/T/R/N      a keyList of keys that changed under tracking token R
 //
-// Commands write the controls, and only the running process writes the rest.
+// Commands write the controls, and the running process writes the rest.
 const (
 	heartbeatKey  = "heartbeat"
 	sourceKey     = "source"
 	copyHooksKey  = "copy_hooks"
 	controlPrefix = "control/"
 	tablePrefix   = "table/"
+	changedPrefix = NotePrefix + "changed/"
+	// AsidePrefix starts the keys of the rows that are set aside, which a target
+	// shows to its users as a view.
+	AsidePrefix = NotePrefix + "aside/"
 )
 
 const recordFormat = 1
@@ -50,6 +70,18 @@ type record struct {
 	Phase  phase  `json:"phase"`
 	Shape  string `json:"shape"`
 	Target string `json:"target"`
+	// Columns are those that are replicated. Omitted names the source's others,
+	// and Gone those that it once had.
+	Columns []storedColumn `json:"columns"`
+	Omitted []string       `json:"omitted,omitempty"`
+	Gone    []string       `json:"gone,omitempty"`
+	Keyless bool           `json:"keyless,omitempty"`
+	// Started tells this start from any other.
+	Started time.Time `json:"started"`
+	// Uncopied is set for a start without a copy, and Again when the table may
+	// hold rows of an earlier start.
+	Uncopied bool `json:"uncopied,omitempty"`
+	Again    bool `json:"again,omitempty"`
 	// Restart is the control that this start answered.
 	Restart string `json:"restart,omitempty"`
 	// Merged is set for a merge table. Kept is set for any other that had rows
@@ -75,10 +107,27 @@ type trouble struct {
 	Row     bool   `json:"row,omitempty"`
 }
 
-// control is what commands have asked for one table.
+// doubt is why a table is to be repaired.
+type doubt struct {
+	Doubt
+	// Token tells it from one that is raised during the repair.
+	Token string `json:"token"`
+}
+
+func newDoubt(d Doubt) *doubt { return &doubt{Doubt: d, Token: rand.Text()} }
+
+// control is what commands have asked for one table. A change to it sends the
+// table back to its supervisor.
 type control struct {
-	paused, removed bool
-	retry, restart  string
+	paused, removed, cutOver bool
+	retry, restart, accept   string
+}
+
+// errands are the controls that a table sees to as it goes.
+type errands struct {
+	tracking, prepared, audit string
+	// repairs holds each keyList by its entry's key.
+	repairs map[string]string
 }
 
 // tableState is all that is stored about one table.
@@ -89,6 +138,13 @@ type tableState struct {
 	position Position
 	chunks   map[int]int64
 	trouble  *trouble
+	errands  errands
+	ahead    int64
+	replaced map[string]int64
+	doubt    *doubt
+	stubborn bool
+	audited  string
+	verdict  *Verdict
 	// emptied is not stored. Check sets it for the stage of that name.
 	emptied bool
 }
@@ -98,12 +154,20 @@ func (s *tableState) starting() bool {
 	return s.record == nil || s.control.removed || s.control.restart != "" && s.control.restart != s.record.Restart
 }
 
-func (s *tableState) copiedRows() (rows int64) {
-	for _, n := range s.chunks {
-		rows += n
+// copied reports whether the table has been started, and its copy is done.
+func (s *tableState) copied() bool { return !s.starting() && s.record.Phase == phaseCopied }
+
+// captured reports whether the table's changes should have been captured all along.
+func (s *tableState) captured() bool { return !s.starting() && s.record.Follows }
+
+func sum[K comparable](counts map[K]int64) (total int64) {
+	for _, n := range counts {
+		total += n
 	}
-	return rows
+	return total
 }
+
+func (s *tableState) copiedRows() int64 { return sum(s.chunks) }
 
 func keyOf(prefix string, name change.Name, item string) string {
 	return prefix + url.PathEscape(name.Schema) + "/" + url.PathEscape(name.Table) + "/" + item
@@ -128,17 +192,24 @@ func (s *tableState) replace(rec *record) []Entry {
 
 // erase returns the entries that forget the table, but for its controls.
 func (s *tableState) erase() []Entry {
-	return append(s.replace(nil), s.entry("position", ""), s.entry("trouble", ""))
+	entries := s.replace(nil)
+	for _, item := range []string{"position", "trouble", "ahead", "doubt", "stubborn", "verdict"} {
+		entries = append(entries, s.entry(item, ""))
+	}
+	for part := range s.replaced {
+		entries = append(entries, s.entry("replaced/"+part, ""))
+	}
+	return entries
 }
 
 // marshal gives "" for nil, which removes the entry.
-func marshal[T record | trouble](v *T) string {
+func marshal[T record | trouble | doubt | Verdict | keyList | aside](v *T) string {
 	if v == nil {
 		return ""
 	}
 	data, err := json.Marshal(v)
 	if err != nil {
-		panic(err) // both types hold only strings, numbers and booleans
+		panic(err) // none holds a value that JSON lacks
 	}
 	return string(data)
 }
@@ -149,7 +220,7 @@ type states map[change.Name]*tableState
 // of never returns nil.
 func (all states) of(name change.Name) *tableState {
 	if all[name] == nil {
-		all[name] = &tableState{name: name, chunks: map[int]int64{}}
+		all[name] = &tableState{name: name, chunks: map[int]int64{}, replaced: map[string]int64{}, errands: errands{repairs: map[string]string{}}}
 	}
 	return all[name]
 }
@@ -175,10 +246,14 @@ func parseStates(entries map[string]string) (states, error) {
 			continue
 		}
 		if err := all.parse(key, value); err != nil {
-			return nil, fmt.Errorf("the pipeline's state has an entry %q that this version cannot read (%w); use the version that wrote it", key, err)
+			return nil, unreadable(key, err)
 		}
 	}
 	return all, nil
+}
+
+func unreadable(key string, err error) error {
+	return fmt.Errorf("the pipeline's state has an entry %q that this version cannot read (%w); use the version that wrote it", key, err)
 }
 
 func (all states) parse(key, value string) error {
@@ -204,6 +279,32 @@ func (all states) parse(key, value string) error {
 		s.control.retry = value
 	case "control/restart":
 		s.control.restart = value
+	case "control/accept":
+		s.control.accept = value
+	case "control/cutover":
+		s.control.cutOver = true
+	case "control/tracking":
+		s.errands.tracking = value
+	case "control/prepared":
+		s.errands.prepared = value
+	case "control/audit":
+		s.errands.audit = value
+	case "control/repair":
+		s.errands.repairs[key] = value
+	case "table/ahead":
+		s.ahead, err = strconv.ParseInt(value, 10, 64)
+		return err
+	case "table/replaced":
+		s.replaced[parts[len(parts)-1]], err = strconv.ParseInt(value, 10, 64)
+		return err
+	case "table/doubt":
+		return json.Unmarshal([]byte(value), &s.doubt)
+	case "table/verdict":
+		return json.Unmarshal([]byte(value), &s.verdict)
+	case "table/stubborn":
+		s.stubborn = true
+	case "table/audited":
+		s.audited = value
 	case "table/position":
 		s.position = Position(value)
 	case "table/trouble":

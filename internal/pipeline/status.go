@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -19,6 +20,8 @@ const (
 	StateCopying   State = "copying"
 	StateCopied    State = "copied" // and is not followed
 	StateFollowing State = "following"
+	StateRepairing State = "repairing" // and following
+	StateCutOver   State = "cut_over"
 	StateRetrying  State = "retrying"
 	StatePaused    State = "paused"
 	StateStopped   State = "stopped"
@@ -47,8 +50,20 @@ type TableStatus struct {
 	// objects for the table, or cannot be asked.
 	Backlog    *int64   `json:"backlog"`
 	LagSeconds *float64 `json:"lag_seconds"`
-	Error      string   `json:"error,omitempty"`
-	Warning    string   `json:"warning,omitempty"`
+	// ReplacedValues counts those written with characters replaced.
+	ReplacedValues int64 `json:"replaced_values,omitempty"`
+	SetAsideRows   int64 `json:"set_aside_rows,omitempty"`
+	// Verified is from the last scheduled comparison, or a later repair.
+	Verified *Verdict `json:"verified,omitempty"`
+	Error    string   `json:"error,omitempty"`
+	Warning  string   `json:"warning,omitempty"`
+}
+
+func (ts *TableStatus) warn(warning string) {
+	if ts.Warning != "" && warning != "" {
+		ts.Warning += "; also, "
+	}
+	ts.Warning += warning
 }
 
 // Status reports what it can when one side is down, and changes nothing.
@@ -83,8 +98,15 @@ func (p *Pipeline) Status(ctx context.Context) (*Status, error) {
 			names = append(names, name)
 		}
 	}
+	asides, err := p.countAsides(ctx, names)
+	if err != nil {
+		return nil, err
+	}
 	for i, name := range names {
 		ts := describeState(all.of(name))
+		if ts.SetAsideRows = asides[name]; ts.SetAsideRows > 0 {
+			ts.warn(fmt.Sprintf("rows set aside: %d, which the target's view %s lists; once they are mended, run `syphon retry FILE %s`", ts.SetAsideRows, p.AsideView(), name))
+		}
 		if b, ok := backlogs[name]; ok {
 			p.addBacklog(&ts, all.of(name), b)
 		}
@@ -100,7 +122,7 @@ func (p *Pipeline) Status(ctx context.Context) (*Status, error) {
 }
 
 func describeState(s *tableState) TableStatus {
-	ts := TableStatus{Table: s.name.String()}
+	ts := TableStatus{Table: s.name.String(), ReplacedValues: sum(s.replaced), Verified: s.verdict}
 	switch {
 	case s.record == nil:
 		ts.State = StateNew
@@ -108,17 +130,29 @@ func describeState(s *tableState) TableStatus {
 		ts.State = StateReloading
 	case s.record.Phase == phaseCopying:
 		ts.State, ts.CopiedRows, ts.EstimatedRows = StateCopying, s.copiedRows(), s.record.Rows
+	case s.doubt != nil:
+		ts.State, ts.CopiedRows = StateRepairing, s.record.Rows
+		ts.warn("it is to be repaired, since " + s.doubt.Cause)
 	case s.record.Follows:
 		ts.State, ts.CopiedRows = StateFollowing, s.record.Rows
 	default:
 		ts.State, ts.CopiedRows = StateCopied, s.record.Rows
 	}
 	if s.record != nil && s.record.Unswept {
-		ts.Warning = unswept
+		ts.warn(unswept)
 	}
+	if s.stubborn {
+		ts.warn("some rows differ from the source's even after a repair; run `syphon verify FILE " + s.name.String() + "`")
+	}
+	if ts.ReplacedValues > 0 {
+		ts.warn(fmt.Sprintf("characters have been replaced in %d values", ts.ReplacedValues))
+	}
+	ts.warn(s.verdict.warning(s.name))
 	switch {
 	case s.control.removed:
 		ts.State = StateRemoved
+	case s.control.cutOver:
+		ts.State = StateCutOver
 	case s.control.paused:
 		ts.State = StatePaused
 	case !s.starting() && s.record.Gap != "":
@@ -133,14 +167,17 @@ func describeState(s *tableState) TableStatus {
 
 func (p *Pipeline) addBacklog(ts *TableStatus, s *tableState, b Backlog) {
 	if b.Err != nil {
-		ts.Warning = "the backlog cannot be read: " + b.Err.Error()
+		ts.warn("the backlog cannot be read: " + b.Err.Error())
 		return
 	}
 	ts.Backlog, ts.LagSeconds = &b.Rows, new(b.Age.Seconds())
 	if p.nearlyFull(b) {
-		ts.Warning = p.backlogWarning(b)
+		ts.warn(p.backlogWarning(b))
 	}
-	if b.Interrupted && !s.starting() && s.record.Follows && ts.Error == "" {
+	if b.Rows > 0 && s.control.cutOver {
+		ts.warn(lateWrites(b.Rows))
+	}
+	if b.Interrupted && s.captured() && ts.Error == "" {
 		ts.State, ts.Error = StateStopped, gapError(s.name, interrupted).Error()
 	}
 }

@@ -14,8 +14,22 @@ import (
 
 var (
 	errPaused  = errors.New("it is paused; run `syphon resume FILE`")
+	errCutOver = errors.New("it has been cut over, so the target's rows are no longer Syphon's; run `syphon teardown FILE`, or `syphon cutover --undo FILE` to go back")
 	errRemoved = errors.New("it has been torn down; the next run starts it anew, unless it is removed from the file")
 )
+
+// halt says why the table is not to run, if it is not.
+func (c control) halt() error {
+	switch {
+	case c.removed:
+		return errRemoved
+	case c.cutOver:
+		return errCutOver
+	case c.paused:
+		return errPaused
+	}
+	return nil
+}
 
 // supervisor takes one table through a run.
 type supervisor struct {
@@ -38,6 +52,12 @@ type supervisor struct {
 	following bool
 	// alone is set once the table has made its lane wait for a lock.
 	alone bool
+	// fresh is set while the table has just been copied whole.
+	fresh bool
+	// barred, if set, keeps the table from running.
+	barred error
+	// keyless is set while the table is only copied, for want of a key.
+	keyless atomic.Bool
 
 	copyHooks, captureHooks bracket
 }
@@ -51,20 +71,20 @@ func (r *runner) newSupervisor(t *Table, state *tableState, checked *review) *su
 	}
 	s.checked.plans = withShared(checked.plans, t.Source)
 	copying := state.starting() && planStart(t, state).copy || !state.starting() && state.record.Phase == phaseCopying
-	if copying && !state.control.paused {
+	if copying && state.control.halt() == nil {
 		r.copyHooks.pending[t.Source] = true
 	}
 	return s
 }
 
-// run works on the table until ctx ends. When finite, it returns as soon as
+// run works on the table until ctx ends. In a finite run, it returns as soon as
 // the table is caught up, or with the reason that it will not be.
-func (s *supervisor) run(ctx context.Context, finite bool) error {
+func (s *supervisor) run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		control, watched, cancel := s.controls.watch(ctx, s.table.Source)
 		err := s.persist(watched, control)
 		if watched.Err() == nil {
-			if finite {
+			if s.finite {
 				cancel()
 				return err
 			}
@@ -80,11 +100,7 @@ func (s *supervisor) run(ctx context.Context, finite bool) error {
 // persist retries the table's work until it is done, or fails for good.
 func (s *supervisor) persist(ctx context.Context, c control) error {
 	name := s.table.Source
-	if c.paused || c.removed {
-		reason := errPaused
-		if c.removed {
-			reason = errRemoved
-		}
+	if reason := c.halt(); reason != nil {
 		s.Log.Info(reason.Error(), "table", name)
 		return &change.TableError{Table: name, Err: reason}
 	}
@@ -98,7 +114,7 @@ func (s *supervisor) persist(ctx context.Context, c control) error {
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
-		if errors.Is(err, ErrRedefined) {
+		if errors.Is(err, ErrRedefined) || s.outgrown(ctx, err) {
 			s.Log.Info("checking it again, since "+ErrRedefined.Error(), "table", name)
 			s.checked = nil
 			if err := sleep(ctx, backOff(int(s.failures.Add(1)))); err != nil {
@@ -106,10 +122,7 @@ func (s *supervisor) persist(ctx context.Context, c control) error {
 			}
 			continue
 		}
-		fault, ok := errors.AsType[*change.TableError](err)
-		if !ok {
-			fault = &change.TableError{Table: name, Err: err}
-		}
+		fault := asFault(s.table, err)
 		failures, limit := int(s.failures.Add(1)), s.Config.Copy.Retries
 		if s.following {
 			limit = s.Config.Follow.Retries
@@ -128,6 +141,24 @@ func (s *supervisor) persist(ctx context.Context, c control) error {
 			return err
 		}
 	}
+}
+
+// asFault makes err a fault of t, unless it is one of some table.
+func asFault(t *Table, err error) *change.TableError {
+	if fault, ok := errors.AsType[*change.TableError](err); ok {
+		return fault
+	}
+	return &change.TableError{Table: t.Source, Err: err}
+}
+
+// outgrown reports whether a lasting fault may come from a change to the table's
+// columns that has not been noticed yet.
+func (s *supervisor) outgrown(ctx context.Context, err error) bool {
+	if change.IsTransient(err) || errors.Is(err, ErrGap) || s.checked == nil || s.table.Definition == nil {
+		return false
+	}
+	now, err := s.describeAgain(ctx, s.table, s.state.record)
+	return err == nil && !slices.Equal(now.Definition.Columns, s.table.Definition.Columns)
 }
 
 // stop records why the table cannot go on.
@@ -165,17 +196,27 @@ func (s *supervisor) attempt(ctx context.Context, c control) error {
 		return err
 	}
 	s.state.control = c
-	s.following = !s.state.starting() && s.state.record.Phase == phaseCopied
+	s.following, s.fresh = s.state.copied(), false
+	if s.keyless.Store(false); s.barred != nil {
+		return s.barred
+	}
 	if err := s.admit(ctx); err != nil {
 		return err
 	}
-	if !s.following {
+	if err := s.evolve(ctx); err != nil {
+		return err
+	}
+	s.keyless.Store(len(s.table.Key) == 0 && !s.table.Definition.View)
+	if s.following = s.state.copied(); !s.following {
 		if err := s.copy(ctx); err != nil {
 			return err
 		}
 	}
 	if !s.table.Follows {
-		return s.recovered(ctx)
+		if err := s.recovered(ctx); err != nil {
+			return err
+		}
+		return s.tend(ctx, s.newWriter(nil))
 	}
 	s.following = true
 	return s.follow(ctx)
@@ -214,7 +255,7 @@ func (s *supervisor) admit(ctx context.Context) error {
 	checked := s.checked
 	s.checked = nil
 	if checked == nil {
-		t, err := s.describeAgain(ctx, s.table)
+		t, err := s.describeAgain(ctx, s.table, s.state.record)
 		if err != nil {
 			return err
 		}
@@ -226,18 +267,35 @@ func (s *supervisor) admit(ctx context.Context) error {
 	if err := s.findGap(ctx, checked.plans); err != nil {
 		return err
 	}
+	// A refit is due even if the table is to stop, for the application's sake.
+	if err := s.setUp(ctx, checked.plans, true); err != nil {
+		return err
+	}
 	if err := firstUnmet(checked.findings, func(Finding) bool { return true }); err != nil {
 		return err
 	}
-	for _, plan := range checked.plans {
+	if err := s.setUp(ctx, checked.plans, false); err != nil {
+		return err
+	}
+	s.checked = &review{}
+	return nil
+}
+
+// setUp carries out either the refits that it may, or the other plans.
+func (s *supervisor) setUp(ctx context.Context, plans []Plan, refits bool) error {
+	for _, plan := range plans {
+		if len(plan.Steps) == 0 || refits != (plan.Refit != "") || refits && !s.canSetUp(plan) {
+			continue
+		}
 		if err := s.execute(ctx, plan); err != nil {
 			return err
 		}
-		if len(plan.Steps) > 0 && plan.Table == s.table.Source {
+		if refits {
+			s.Log.Info("capture is refitted", "table", plan.Table, "cause", plan.Refit)
+		} else if plan.Table == s.table.Source {
 			s.Log.Info("capture is set up", "table", plan.Table)
 		}
 	}
-	s.checked = &review{}
 	return nil
 }
 
@@ -259,7 +317,7 @@ func (s *supervisor) findGap(ctx context.Context, plans []Plan) error {
 			}
 		}
 	}
-	if s.state.starting() || !mend && (damaged.Urgent || s.reshaped(s.table, s.state)) {
+	if !s.state.captured() || !mend && (damaged.Urgent || s.alterationOf(s.table, s.state).needsReload) {
 		return nil // the findings say more
 	}
 	return s.table.Gap(damaged.Damage)
@@ -287,12 +345,15 @@ func (s *supervisor) follow(ctx context.Context) error {
 		defer running.Wait()
 		defer stop()
 	}
-	return l.follow(ctx, s.table, s.state.position, func() {
-		s.reread = false
-		if s.failures.Swap(0) > 0 {
-			s.Log.Info("following again", "table", s.table.Source)
-		}
-	})
+	return s.tend(ctx, s.newWriter(l))
+}
+
+// progressed is called after each round of the table's that went well.
+func (s *supervisor) progressed() {
+	s.reread = false
+	if s.failures.Swap(0) > 0 {
+		s.Log.Info("following again", "table", s.table.Source)
+	}
 }
 
 func (s *supervisor) captureHooksOpen(ctx context.Context) error {

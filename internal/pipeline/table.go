@@ -27,6 +27,34 @@ type Table struct {
 	Follows bool
 	// EmptyStrings turns a string of one blank into an empty one.
 	EmptyStrings bool
+	// refusesNUL is set when the target's text cannot hold one.
+	refusesNUL bool
+	// known names the columns that the table had when it was started, or since.
+	// The file may go on naming them.
+	known []string
+}
+
+// Replaces says whether characters that are not valid, and NUL, are replaced in
+// column i. They never are in a key, since two keys could become one.
+func (t *Table) Replaces(i int) (invalid, nul bool) {
+	invalid = t.Settings.OnInvalidText == config.Replace && !t.IsKey(i)
+	return invalid, invalid && t.refusesNUL && !strings.EqualFold(t.Columns[i].TargetType, "bytea")
+}
+
+// withoutLong is the table without its long columns.
+func (t *Table) withoutLong() *Table {
+	short := *t
+	short.Table = &change.Table{Source: t.Source, Target: t.Target, Existing: t.Existing, Key: make([]int, len(t.Key))}
+	short.Defined = nil
+	for i, c := range t.Columns {
+		if at := slices.Index(t.Key, i); at >= 0 {
+			short.Key[at] = len(short.Columns)
+		}
+		if !t.Column(i).Long {
+			short.Columns, short.Defined = append(short.Columns, c), append(short.Defined, t.Defined[i])
+		}
+	}
+	return &short
 }
 
 // Column returns the definition of Columns[i].
@@ -49,25 +77,31 @@ func (t *Table) Errorf(format string, args ...any) error {
 	return config.Errorf(t.Settings.Line, "table %s: %s", t.Source, fmt.Sprintf(format, args...))
 }
 
-// shape is a digest of everything that decides what the target's rows hold.
-// It is stored, so what goes into it must not change between releases.
+// shape is a digest of all that decides what the target's rows hold, but for the
+// columns. It is stored, so what goes into it must not change between releases.
 func (t *Table) shape(charset string) string {
-	h := sha256.New()
-	text := fmt.Sprintf("%q %q %v %q %t %t %t %q\n", t.Target.Schema, t.Target.Table, t.Key,
-		strings.TrimSpace(t.Settings.Where), t.Trim(), t.EmptyStrings, t.Follows, strings.ToLower(charset))
-	h.Write([]byte(text))
-	for _, c := range t.Columns {
-		h.Write(fmt.Appendf(nil, "%q %q %s %q\n", c.Source, c.Target, c.Type, c.TargetType))
+	var key []string
+	for _, i := range t.Key {
+		key = append(key, fmt.Sprintf("%q %t", t.Columns[i].Target, t.Columns[i].Nullable))
 	}
-	return hex.EncodeToString(h.Sum(nil)[:12])
+	return digest(fmt.Sprintf("%q %q %v %q %t %t %t %q", t.Target.Schema, t.Target.Table, key,
+		strings.TrimSpace(t.Settings.Where), t.Trim(), t.EmptyStrings, t.Follows, strings.ToLower(charset)))
 }
 
-func newTable(cfg *config.Pipeline, entry *config.Table, def *Definition) (*Table, error) {
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:12])
+}
+
+// newTable takes the record of the table's last start, if any.
+func newTable(cfg *config.Pipeline, entry *config.Table, def *Definition, rec *record) (*Table, error) {
 	t := &Table{
 		Table:        &change.Table{Source: def.Name, Target: targetName(cfg, entry, def.Name), Existing: entry.Existing},
 		Definition:   def,
 		Settings:     entry,
 		EmptyStrings: cfg.Source.EmptyStrings,
+		refusesNUL:   cfg.Target.Kind == config.Postgres,
+		known:        rec.known(),
 	}
 	for _, step := range []func(*config.Pipeline) error{t.chooseColumns, t.nameColumns, t.chooseKey, t.chooseSplit} {
 		if err := step(cfg); err != nil {
@@ -89,6 +123,7 @@ func (t *Table) findColumns(key string, names []string, optional bool) ([]int, e
 		i := t.Definition.FindColumn(name)
 		switch {
 		case i < 0 && optional && config.IsPattern(t.Settings.Name):
+		case i < 0 && key != "key" && key != "split_key" && containsFold(t.known, name):
 		case i < 0:
 			return nil, t.Errorf("%s names the column %s, which the table does not have; the nearest is %s",
 				key, name, t.Definition.NearestColumn(name))
@@ -106,7 +141,7 @@ func (t *Table) chooseColumns(*config.Pipeline) error {
 	if err != nil {
 		return err
 	}
-	if chosen == nil {
+	if t.Settings.Columns == nil {
 		for i := range t.Definition.Columns {
 			chosen = append(chosen, i)
 		}
@@ -234,4 +269,8 @@ func (t *Table) chooseSplit(*config.Pipeline) error {
 	}
 	t.SplitColumn = found[0]
 	return nil
+}
+
+func containsFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
 }

@@ -3,8 +3,10 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/verify"
 )
 
 // Target is where one pipeline's rows and state are kept. Its methods may be
@@ -34,9 +36,15 @@ type Writer interface {
 	// Prepare creates the table if it is missing, without its key where that
 	// makes loading faster, and deals with the rows that it holds.
 	Prepare(ctx context.Context, t *change.Table, rows Clearing, mark Mark) error
+	// Alter takes a table that exists from the columns of was to those of now. It
+	// adds columns as nullable, widens types, and lets a column that is no longer
+	// written be NULL. It removes no column, and no value unless rows is
+	// RemoveRows, which also lets a column take another kind of type.
+	Alter(ctx context.Context, was, now *change.Table, rows Clearing, mark Mark) error
 	// Load writes one chunk of the copy, whole or not at all. A key may come
 	// twice, within a chunk or between chunks, and may be in a merge table
-	// already; the copy's row replaces one that was there before the copy.
+	// already; the copy's row replaces one that was there before the copy,
+	// unless the batch's Conflicts say otherwise.
 	Load(ctx context.Context, t *change.Table, rows Chunk) error
 	// Finish ends the copy: it keeps one row for each key and builds the key
 	// if that is still to do. It may be called again.
@@ -45,9 +53,46 @@ type Writer interface {
 	// empty, in one transaction. It is idempotent: an insert or update of any
 	// key leaves the row as given, and deleting a missing row does nothing.
 	// On a SQL target an unavailable cell keeps the value that it has, and a
-	// row that could only be created with such a cell is not created. Apply
-	// must not modify the batches.
+	// row that could only be created with such a cell is not created. A batch's
+	// Conflicts make exceptions. Apply must not modify the batches.
 	Apply(ctx context.Context, batches []*change.Batch, mark Mark) error
+}
+
+// Mirror is a target whose rows can be read back.
+type Mirror interface {
+	Notebook
+	Reflect(ctx context.Context, t *change.Table) (Reflection, error)
+}
+
+// Reflection reads one table of a Mirror, as the table was defined when it was
+// made. Its batches have the table Form.
+type Reflection interface {
+	verify.Side
+	// Form is the table with the kind Text for each column whose type on the
+	// target does not keep the source's values exactly. Find and Sample need a
+	// key with no such column. A stored value that the source's type cannot
+	// express reads as unavailable.
+	Form() *change.Table
+	// Echo turns Read events of the source's into what would be read back, were
+	// they written. The result may be the same batch.
+	Echo(ctx context.Context, b *change.Batch) (*change.Batch, error)
+	// Sample reads a few rows with no scan, those at the ends of the key among them.
+	Sample(ctx context.Context, visit func(*change.Batch) error) error
+	// Generation changes when parts that were listed earlier no longer hold.
+	Generation() string
+}
+
+// NotePrefix starts the keys of notes. These are entries that may be too many to
+// hold in memory, so a Store's Read and Claim leave them out.
+const NotePrefix = "~"
+
+// Notebook reaches the notes. A prefix ends with a slash.
+type Notebook interface {
+	// Notes returns, in order, up to limit whose keys have the prefix and are
+	// above after.
+	Notes(ctx context.Context, prefix, after string, limit int) ([]Entry, error)
+	CountNotes(ctx context.Context, prefix string) (int64, error)
+	DropNotes(ctx context.Context, prefix string) error
 }
 
 // Stage is how far a table has come on the target.
@@ -97,6 +142,16 @@ type Mark struct {
 	// target that was restored during a run has the same fence and revision.
 	Expect  []Entry
 	Entries []Entry
+	// Late, if set, gives further entries once the rows have been written.
+	Late func() []Entry
+}
+
+// All returns the entries to write, the late ones included.
+func (m Mark) All() []Entry {
+	if m.Late == nil {
+		return m.Entries
+	}
+	return slices.Concat(m.Entries, m.Late())
 }
 
 // Entry is one item of a pipeline's state. Both parts are UTF-8 without NUL,

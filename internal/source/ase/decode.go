@@ -41,6 +41,8 @@ type columnDecoder struct {
 	// trim removes trailing blanks; empty turns a lone blank into nothing.
 	trim, empty bool
 	unicode     bool
+	// Text that is not valid, and NUL, become U+FFFD when these are set.
+	replaceInvalid, replaceNUL bool
 }
 
 // path is a short cut for a common column whose cells need no check or change.
@@ -66,15 +68,14 @@ func (c *columnDecoder) shortCut() path {
 		return plainMicros
 	case c.kind == change.Float64:
 		return plainFloat
-	case class == tds.ClassString && c.size > 0 && !c.trim && !c.empty:
+	case class == tds.ClassString && c.size > 0 && !c.trim && !c.empty && !c.replaceNUL:
 		return plainText
 	}
 	return general
 }
 
 // ErrAltered means that a value does not fit its column as we know it.
-var ErrAltered = errors.New("the value does not fit the column as it was when the table was copied, so the column has been altered; " +
-	"alter the target's column to match, and reload the table")
+var ErrAltered = errors.New("the value does not fit the column as it was described, so the column has been altered; resume the table")
 
 // NewDecoder reads the given columns of t, in that order, from the current
 // result set's cells starting at first.
@@ -93,7 +94,7 @@ func newDecoder(wire []tds.Column, cs *charset.Charset, first int, t *pipeline.T
 		c := columnDecoder{wire: &wire[first+n], cell: n, index: i, kind: typ.Kind, unicode: IsUnicode(def), divisor: 1, min: math.MinInt64, max: math.MaxInt64}
 		if !c.accepts(def) {
 			return nil, &change.TableError{Table: t.Source, Column: def.Name, Err: fmt.Errorf(
-				"the source sent another type than %s, so the column has been altered; reload the table", def.Native)}
+				"the source sent another type than %s: %w", def.Native, ErrAltered)}
 		}
 		switch typ.Kind {
 		case change.Int16:
@@ -117,6 +118,7 @@ func newDecoder(wire []tds.Column, cs *charset.Charset, first int, t *pipeline.T
 		}
 		c.trim = def.Type.Kind == change.Char || def.Type.Kind == change.Varchar && t.Trim()
 		c.empty = t.EmptyStrings && typ.Kind != change.Char
+		c.replaceInvalid, c.replaceNUL = t.Replaces(i)
 		d.columns[n] = c
 		d.byPath[c.shortCut()] = append(d.byPath[c.shortCut()], &d.columns[n])
 	}
@@ -299,11 +301,24 @@ func (c *columnDecoder) text(raw []byte, row change.Row, cs *charset.Charset) er
 	start := len(buf)
 	var err error
 	if c.unicode {
-		if buf, err = charset.AppendUTF16(buf, raw); err != nil {
-			return fmt.Errorf("%w; mend the value on the source, and resume the table", err)
-		}
-	} else if buf, err = cs.AppendDecode(buf, raw); err != nil {
-		return fmt.Errorf("%w; set source.charset if the bytes are in another character set, or else mend the value on the source and resume the table", err)
+		buf, err = charset.AppendUTF16(buf, raw)
+	} else {
+		buf, err = cs.AppendDecode(buf, raw)
+	}
+	replaced := err != nil
+	switch {
+	case err == nil:
+	case c.replaceInvalid && c.unicode:
+		buf = charset.AppendReplacing(buf, raw, 2, charset.AppendUTF16)
+	case c.replaceInvalid:
+		buf = charset.AppendReplacing(buf, raw, 1, cs.AppendDecode)
+	case c.unicode:
+		return fmt.Errorf("%w; %s", err, mendText)
+	default:
+		return fmt.Errorf("%w; set source.charset if the bytes are in another character set, or else %s", err, mendText)
+	}
+	if c.replaceNUL && bytes.IndexByte(buf[start:], 0) >= 0 {
+		buf, replaced = append(buf[:start], bytes.ReplaceAll(buf[start:], []byte{0}, []byte("\ufffd"))...), true
 	}
 	if c.trim {
 		buf = buf[:start+len(bytes.TrimRight(buf[start:], " "))]
@@ -316,6 +331,10 @@ func (c *columnDecoder) text(raw []byte, row change.Row, cs *charset.Charset) er
 			buf = append(buf, ' ')
 		}
 	}
-	row.SetAppended(c.index, buf)
+	if row.SetAppended(c.index, buf); replaced {
+		row.MarkReplaced(c.index)
+	}
 	return nil
 }
+
+const mendText = "mend the value on the source and resume the table (`on_invalid_text: replace` lets it through, unless it is in the key)"

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+
+	"github.com/syphon-cdc/syphon/internal/wire/charset"
 )
 
 // Server is what does not change while we are connected.
@@ -16,6 +18,8 @@ type Server struct {
 	// Login is our login, and User the name that it has in the database.
 	Login, User string
 	Charset     string
+	// codec is the character set that our connections' strings are in.
+	codec *charset.Charset
 	// PasswordEncrypted says whether our login used RSA.
 	PasswordEncrypted bool
 }
@@ -36,7 +40,7 @@ func (s *Source) Server(ctx context.Context) (*Server, error) {
 	var server Server
 	var version string
 	err := s.Rows(ctx, "select @@version", func(q *Query) {
-		version = q.String(0)
+		version, server.codec = q.String(0), q.Charset()
 		server.Charset, server.PasswordEncrypted = q.Charset().Name(), q.resource.Value().PasswordEncrypted()
 	})
 	if err != nil {

@@ -99,9 +99,12 @@ var plainTypes = map[string]change.Type{
 	"bigdatetime":       {Kind: change.Timestamp},
 }
 
+var ticks = map[string]int{"smalldatetime": 60_000_000, "datetime": 3333, "time": 3333, "bigdatetime": 1, "bigtime": 1}
+
 // setType fills in what follows from the column's native type and size.
 func setType(c *pipeline.ColumnDefinition, precision, scale int, server *Server) {
 	c.Type = plainTypes[c.Native]
+	c.Tick = ticks[c.Native]
 	c.Long = c.Native == "text" || c.Native == "unitext" || c.Native == "image"
 	switch c.Native {
 	case "numeric", "decimal":

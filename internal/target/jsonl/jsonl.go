@@ -136,6 +136,11 @@ func (t *Target) Prepare(ctx context.Context, table *change.Table, rows pipeline
 	})
 }
 
+// Alter implements pipeline.Writer. Each line names its own columns.
+func (t *Target) Alter(ctx context.Context, _, _ *change.Table, _ pipeline.Clearing, mark pipeline.Mark) error {
+	return t.Write(ctx, mark)
+}
+
 // Load implements pipeline.Writer. The chunk is put together in a temporary
 // file, because its mark, and whether it is whole, are known only at its end.
 func (t *Target) Load(ctx context.Context, _ *change.Table, rows pipeline.Chunk) error {

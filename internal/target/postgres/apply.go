@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -36,14 +37,25 @@ var (
 	tuneStatement = &statement{sql: `select
 		set_config('plan_cache_mode', 'force_generic_plan', true),
 		set_config('enable_seqscan', 'off', true)`}
+	// As a replica, the session fires no foreign key for the rest of its transaction.
+	replicaStatement = &rowStatement{statement: statement{
+		sql: `select set_config('session_replication_role', 'replica', true) where current_setting('session_replication_role') <> 'replica'`,
+	}}
 )
 
 // step is one execution of a statement.
 type step struct {
 	plan      *plan
 	net       *fold.Net
+	action    fold.Action
 	statement *rowStatement
 	items     []fold.Item
+}
+
+// with returns the step for other items.
+func (st step) with(items []fold.Item) step {
+	st.items = items
+	return st
 }
 
 // work is the steps for some batches.
@@ -79,37 +91,46 @@ func (w *work) add(p *plan, b *change.Batch) error {
 	w.used++
 	net.Reduce(b)
 	for i := range net.Groups {
-		if g := &net.Groups[i]; g.Action != fold.Upsert {
+		g := &net.Groups[i]
+		if !g.Action.Whole() {
 			g.Items = slices.DeleteFunc(g.Items, func(item fold.Item) bool { return p.cannotHold(b.Row(item.ID)) })
 		}
-		st, items := p.statement(&net.Groups[i]), net.Groups[i].Items
-		if net.Groups[i].Action == fold.Upsert && p.merge != nil && len(items) >= leastMerged {
+		st := step{p, net, g.Action, p.statement(g, b.Conflicts.OnDuplicate), g.Items}
+		if g.Action == fold.Upsert && p.merge != nil && len(g.Items) >= leastMerged {
 			// One row still goes by ON CONFLICT, which fails if the key has been dropped.
-			w.addSteps(step{p, net, st, items[:1]})
-			st, items = p.merge, items[1:]
+			w.steps = append(w.steps, st.with(g.Items[:1]))
+			st.statement, st.items = p.merge, g.Items[1:]
 		}
-		w.addSteps(step{p, net, st, items})
+		w.steps = st.cut(w.steps)
 	}
 	return nil
 }
 
-// addSteps cuts a step to size.
-func (w *work) addSteps(whole step) {
-	for st, items := whole.statement, whole.items; len(items) > 0; {
+// cut appends the step, in pieces of the right size.
+func (st step) cut(steps []step) []step {
+	for items := st.items; len(items) > 0; {
 		n := 1
-		if !st.single {
-			n = fitting(whole.net, st.columns, items[:min(len(items), maxStepCells/len(st.columns))])
+		if columns := st.statement.columns; !st.statement.single {
+			n = fitting(st.net, columns, items[:min(len(items), maxStepCells/len(columns))])
 		}
-		w.steps, items = append(w.steps, step{whole.plan, whole.net, st, items[:n]}), items[n:]
+		steps, items = append(steps, st.with(items[:n])), items[n:]
 	}
+	return steps
 }
 
-// cannotHold reports whether the row's key has a NUL in text. No row here has
-// such a key, so there is nothing to delete, and asking would be an error.
+// cannotHold reports whether the row's key has a NUL in text, or a number beyond
+// its column. No row here has such a key, and asking for it would be an error.
 func (p *plan) cannotHold(row change.Row) bool {
 	for _, i := range p.table.Key {
-		if p.codecs[i].kind.IsText() && p.attributes[i].Base.OID != pgtype.ByteaOID && bytes.IndexByte(row.Bytes(i), 0) >= 0 {
+		c, oid := &p.codecs[i], p.attributes[i].Base.OID
+		switch {
+		case row.Null(i):
+		case c.kind.IsText() && oid != pgtype.ByteaOID && bytes.IndexByte(row.Bytes(i), 0) >= 0:
 			return true
+		case c.kind.IsExact() && c.format.isText() && integerBits[oid] > 0:
+			if _, err := strconv.ParseInt(string(row.AppendText(nil, i)), 10, integerBits[oid]); errors.Is(err, strconv.ErrRange) {
+				return true
+			}
 		}
 	}
 	return false
@@ -167,13 +188,17 @@ func (s *session) queue(steps ...step) error {
 
 func (o *output) arrays(st *step) {
 	for _, i := range st.statement.columns {
-		_, element, _ := st.plan.element(i)
-		f, codecs := o.openArray(element, len(st.items)), st.plan.codecs[i:i+1]
-		for _, item := range st.items {
-			o.cells(codecs, st.net.Row(item, i), i) // the shape has only known cells
-		}
-		o.close(f)
+		o.array(st, i)
 	}
+}
+
+func (o *output) array(st *step, i int) {
+	_, element, _ := st.plan.element(i)
+	f, codecs := o.openArray(element, len(st.items)), st.plan.codecs[i:i+1]
+	for _, item := range st.items {
+		o.cells(codecs, st.net.Row(item, i), i) // the shape has only known cells
+	}
+	o.close(f)
 }
 
 // Apply implements pipeline.Writer. It takes two round trips however many
@@ -194,12 +219,19 @@ func (t *Target) apply(ctx context.Context, c *pgx.Conn, w *work, batches []*cha
 	if err != nil {
 		return err
 	}
-	for i, p := range plans {
-		if p == nil {
-			continue
-		}
-		if err := w.add(p, batches[i]); err != nil {
-			return err
+	// Tables with foreign keys come last, so that the others' triggers still fire.
+	replica := false
+	for _, linked := range []bool{false, true} {
+		for i, p := range plans {
+			if p == nil || p.linked != linked {
+				continue
+			}
+			if linked && !replica {
+				w.steps, replica = append(w.steps, step{plan: p, statement: replicaStatement}), true
+			}
+			if err := w.add(p, batches[i]); err != nil {
+				return err
+			}
 		}
 	}
 	s := sessionOf(c)
@@ -215,13 +247,22 @@ func (t *Target) apply(ctx context.Context, c *pgx.Conn, w *work, batches []*cha
 		}
 		return t.queueMark(s, mark)
 	})
-	if at := r.completed - len(opening); r.err != nil && at < len(w.steps) {
-		if at < 0 {
-			return r.err
+	switch at := r.completed - len(opening); {
+	case r.err == nil || at >= len(w.steps):
+		err = t.settle(ctx, c, mark, r)
+	case at < 0:
+		return r.err
+	case !hasCode(r.err, valueFaults...):
+		return blame(w.steps[at].plan.table, r.err)
+	default:
+		if err := t.beginAgain(ctx, c); err != nil {
+			return err
 		}
-		return t.diagnose(ctx, c, w.steps[:at+1], r.err)
+		if err := sift(ctx, c, w.steps); err != nil {
+			return err
+		}
+		err = t.commit(ctx, c, mark)
 	}
-	err = t.settle(ctx, c, mark, r)
 	// A deferred constraint is checked by the commit.
 	if e := serverError(err); e != nil {
 		for _, st := range w.steps {
@@ -231,4 +272,8 @@ func (t *Target) apply(ctx context.Context, c *pgx.Conn, w *work, batches []*cha
 		}
 	}
 	return err
+}
+
+func (t *Target) beginAgain(ctx context.Context, c *pgx.Conn) error {
+	return run(ctx, c, "rollback; begin; "+t.enlistStatement().sql+"; "+tuneStatement.sql)
 }

@@ -18,14 +18,18 @@ type relation struct {
 	SchemaExists, CanUseSchema, CanCreate bool
 	// Kind is pg_class.relkind, or empty when there is nothing by the name.
 	Kind string
+	// File changes when the table is rewritten.
+	File int64
 	// Owned is whether our role has the owner's rights.
 	Owned bool
 	// Lacking lists the privileges on the table that our role does not have.
 	Lacking []string
 	// Reactive is whether triggers, foreign keys, rules or row security take
 	// part in a write.
-	Reactive    bool
-	Published   bool
+	Reactive  bool
+	Published bool
+	// Referenced is whether a foreign key refers to it.
+	Referenced  bool
 	Columns     []attribute
 	Constraints []constraint
 }
@@ -69,11 +73,14 @@ select json_build_object(
 	'CanUseSchema', has_schema_privilege(n.oid, 'usage'),
 	'CanCreate', coalesce(has_schema_privilege(n.oid, 'create'), has_database_privilege(current_database(), 'create')),
 	'Kind', c.relkind,
+	'File', c.relfilenode::int8,
 	'Owned', pg_has_role(c.relowner, 'usage'),
 	'Lacking', array(select p from unnest('{select,insert,update,delete,truncate}'::text[]) p
 		where not has_table_privilege(c.oid, p)),
 	'Reactive', c.relhastriggers or c.relhasrules or c.relrowsecurity,
 	'Published', exists (select from pg_publication),
+	'Referenced', c.relhastriggers and exists (
+		select from pg_trigger g join pg_constraint k on k.oid = g.tgconstraint where g.tgrelid = c.oid and k.confrelid = c.oid),
 	'Columns', array(
 		select json_build_object(
 			'Name', a.attname, 'Type', format_type(a.atttypid, a.atttypmod),
@@ -174,6 +181,14 @@ func (r *relation) key(t *change.Table) *constraint {
 		}
 	}
 	return nil
+}
+
+// linked reports whether a foreign key ties replicated rows to others. Tables are
+// written in no fixed order, so such a key must be kept from acting.
+func (r *relation) linked(t *change.Table) bool {
+	return r.Referenced || slices.ContainsFunc(r.Constraints, func(k constraint) bool {
+		return k.Kind == "f" && slices.ContainsFunc(k.Columns, func(name string) bool { return replicates(t, name) })
+	})
 }
 
 // nullableKey reports whether a NULL can get into the key on the target.

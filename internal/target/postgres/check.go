@@ -20,6 +20,8 @@ type checker struct {
 	*Target
 	findings []pipeline.Finding
 	types    map[string]resolved
+	// replica is nil until it is known whether our role may act as one.
+	replica *bool
 }
 
 type resolved struct {
@@ -61,6 +63,9 @@ func (t *Target) Check(ctx context.Context, tables []*change.Table, stage func(*
 		for i, r := range relations[len(stateTables):] {
 			table := tables[i]
 			if err := k.resolveTypes(ctx, c, table); err != nil {
+				return err
+			}
+			if err := k.foreignKeys(ctx, c, table, r); err != nil {
 				return err
 			}
 			k.table(table, r, stage(table))
@@ -266,14 +271,36 @@ func (k *checker) extraColumns(t *change.Table, r *relation) {
 	}
 }
 
+func (k *checker) foreignKeys(ctx context.Context, c *pgx.Conn, t *change.Table, r *relation) error {
+	if !r.linked(t) {
+		return nil
+	}
+	if k.replica == nil {
+		// By itself, the statement's setting ends with it.
+		err := run(ctx, c, replicaStatement.sql)
+		if k.replica = new(err == nil); err != nil && !hasCode(err, permissionDenied) {
+			return err
+		}
+	}
+	const why = "target table %s has a foreign key, or is referred to by one, and tables are written in no fixed order, so "
+	switch role := rules.Quote(k.role); {
+	case *k.replica:
+		k.report(pipeline.Note, t, "", fmt.Sprintf(why+"it is written as a replica: its foreign keys are not checked, and only triggers enabled as ALWAYS or REPLICA fire", t.Target))
+	case k.version >= parameterGrantVersion:
+		k.report(pipeline.Unmet, t, "grant set on parameter session_replication_role to "+role,
+			fmt.Sprintf(why+"role %s must be allowed to set session_replication_role; grant it, or drop the key until cutover", t.Target, k.role))
+	default:
+		k.report(pipeline.Unmet, t, "alter role "+role+" set session_replication_role = replica",
+			fmt.Sprintf(why+"role %s must have session_replication_role set to replica; have a superuser set it, or drop the key until cutover", t.Target, k.role))
+	}
+	return nil
+}
+
 func (k *checker) constraints(t *change.Table, r *relation, needsKey bool) {
 	for _, c := range r.Constraints {
 		drop := "alter table " + qualified(t.Target) + " drop constraint " + rules.Quote(c.Name)
 		replicated := !slices.ContainsFunc(c.Columns, func(name string) bool { return !replicates(t, name) })
 		switch {
-		case c.Kind == "f":
-			k.report(pipeline.Warning, t, drop, fmt.Sprintf(
-				"foreign key %q on the target may refuse rows, since tables are written in no fixed order; drop it until cutover", c.Name))
 		case len(t.Key) == 0, !c.isUnique(), !replicated:
 		case c.covers(t) && c.Deferrable:
 			k.report(pipeline.Unmet, t, drop, fmt.Sprintf("the target's key %q is deferrable, which an upsert cannot use; drop it", c.Name))
@@ -283,8 +310,8 @@ func (k *checker) constraints(t *change.Table, r *relation, needsKey bool) {
 				"the target's primary key (%s) conflicts with the key (%s); drop it, or set `key` to match",
 				strings.Join(c.Columns, ", "), rules.ColumnList(t, t.Key...)))
 		default:
-			k.report(pipeline.Warning, t, "", fmt.Sprintf(
-				"unique index %q on the target may refuse a value that moves from one row to another; drop it until cutover", c.Name))
+			k.report(pipeline.Note, t, "", fmt.Sprintf(
+				"unique index %q on the target slows the copy, and a row that the source lets break it will be refused", c.Name))
 		}
 	}
 }

@@ -33,8 +33,8 @@ func TestCheckDefinitions(t *testing.T) {
 		{"id int primary key deferrable, v text", "is deferrable", true},
 		{"id int, v text generated always as ('x') stored", `error: target column "v" is generated`, true},
 		{"id int, v text not null", `warning: column "v" is NOT NULL`, true},
-		{"id int, v text references parent", "warning: foreign key", true},
-		{"id int, v text unique", "warning: unique index", false},
+		{"id int, v text references parent", "it is written as a replica", false},
+		{"id int, v text unique", "note: unique index", false},
 		{"id int, v name", "error: column \"v\" has type name", false},
 		{"id real, v text", `warning: key column "id" is real`, false},
 	} {

@@ -15,67 +15,6 @@ import (
 	"github.com/syphon-cdc/syphon/internal/target/internal/fold"
 )
 
-// diagnose explains why the last of the steps failed. If a value is at fault
-// it finds the row by running the steps again, in a transaction that it leaves
-// for the caller to roll back.
-func (t *Target) diagnose(ctx context.Context, c *pgx.Conn, steps []step, cause error) error {
-	failed := steps[len(steps)-1]
-	table := failed.plan.table
-	if !hasCode(cause, valueFaults...) {
-		return blame(table, cause)
-	}
-	s := sessionOf(c)
-	if err := run(ctx, c, "rollback; begin; "+t.enlistStatement().sql); err != nil {
-		return err
-	}
-	if r := s.pipeline(ctx, func() error { return s.queue(steps[:len(steps)-1]...) }); r.err != nil {
-		return blame(table, cause)
-	}
-	if err := run(ctx, c, "savepoint search"); err != nil {
-		return err
-	}
-	n, e, err := shortestFailure(ctx, c, failed, serverError(cause))
-	if err != nil {
-		return err
-	}
-	if e == nil {
-		return blame(table, cause)
-	}
-	item := failed.items[n-1]
-	column := failed.plan.columnNamedBy(e)
-	if column < 0 {
-		if column, err = unparsable(ctx, c, failed, item); err != nil {
-			return err
-		}
-	}
-	return change.RowError(failed.net.Batch.Row(item.ID), column, refusal(e, ""))
-}
-
-// shortestFailure bisects for the fewest leading items that the server refuses.
-// The refusal is nil if the step does not fail again as it did.
-func shortestFailure(ctx context.Context, c *pgx.Conn, st step, original *pgconn.PgError) (n int, refusal *pgconn.PgError, err error) {
-	s, items := sessionOf(c), st.items
-	good, bad := 0, len(items)+1
-	for good+1 < bad {
-		middle := (good + bad) / 2
-		st.items = items[:middle]
-		r := s.pipeline(ctx, func() error { return s.queue(st) })
-		if r.err != nil && !refused(r.err) {
-			return 0, nil, r.err
-		}
-		// A foreign key may fail only because its parent row was left out.
-		if e := serverError(r.err); e != nil && (e.Code != "23503" || e.Detail == original.Detail) {
-			bad, refusal = middle, e
-		} else {
-			good = middle
-		}
-		if err := run(ctx, c, "rollback to search"); err != nil {
-			return 0, nil, err
-		}
-	}
-	return bad, refusal, nil
-}
-
 // columnNamedBy returns the one column that an error points to, or -1.
 func (p *plan) columnNamedBy(e *pgconn.PgError) int {
 	name := e.ColumnName

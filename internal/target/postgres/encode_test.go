@@ -81,3 +81,21 @@ func TestIsCleartext(t *testing.T) {
 		}
 	}
 }
+
+func FuzzReadNumeric(f *testing.F) {
+	f.Add(uint64(0), uint64(1230), true, uint8(2), []byte{0, 1, 0, 0, 0, 0, 0, 0, 0, 7})
+	f.Add(uint64(1<<62), uint64(1), false, uint8(37), []byte{0, 0, 0x7f, 0xff, 0xc0, 0, 0, 0})
+	f.Fuzz(func(t *testing.T, hi, lo uint64, neg bool, digits uint8, junk []byte) {
+		d, scale := change.Decimal{Hi: hi >> 2, Lo: lo, Neg: neg && hi>>2|lo != 0}, int(digits%39)
+		raw := appendNumeric(nil, d, scale)[4:]
+		if got, ok := readNumeric(raw, scale); !ok || got != d {
+			t.Fatalf("%v came back as %v", d, got)
+		}
+		if tenth, last := d.DivMod(10); scale > 0 {
+			if got, ok := readNumeric(raw, scale-1); ok != (last == 0) || ok && got != tenth {
+				t.Fatalf("%v with a decimal less is %v, %t", d, got, ok)
+			}
+		}
+		readNumeric(junk, scale)
+	})
+}

@@ -168,7 +168,7 @@ func refusal(e *pgconn.PgError, detail string) error {
 	switch {
 	case e.Code == "22021" && strings.Contains(e.Message, "0x00"):
 		cause = "text cannot hold a NUL character"
-		next = "correct the value at the source or make the column bytea"
+		next = "correct the value at the source, make the column bytea, or set `on_invalid_text: replace`"
 	case e.Code == "22001", e.Code == "22003":
 		next = "widen the target column"
 	case e.Code == "23502":

@@ -58,11 +58,14 @@ func (t *Target) Load(ctx context.Context, table *change.Table, rows pipeline.Ch
 		if err != nil {
 			return err
 		}
-		load := t.insertRows
-		if p.canCopy() {
-			load = copyRows
+		if err := p.asReplica(ctx, c); err != nil {
+			return err
 		}
 		f.advance()
+		load := t.insertRows
+		if f.batch != nil && f.batch.Conflicts.Refuse == nil && p.canCopy() {
+			load = copyRows
+		}
 		if err := load(ctx, c, p, f); err != nil {
 			return err
 		}
@@ -148,13 +151,40 @@ func (t *Target) insertRows(ctx context.Context, c *pgx.Conn, p *plan, f *feed) 
 		if err := w.add(p, f.batch); err != nil {
 			return err
 		}
-		r := s.pipeline(ctx, func() error { return s.queue(w.steps...) })
-		if r.err != nil && r.completed < len(w.steps) {
-			return t.diagnose(ctx, c, w.steps[:r.completed+1], r.err)
-		}
-		if r.err != nil {
-			return r.err
+		if f.batch.Conflicts.Refuse != nil {
+			if err := sift(ctx, c, w.steps); err != nil {
+				return err
+			}
+		} else if r := s.pipeline(ctx, func() error { return s.queue(w.steps...) }); r.err != nil {
+			return t.explainLoad(ctx, c, p, w.steps, r.err)
 		}
 	}
 	return nil
+}
+
+// explainLoad looks for the row at fault. It is not found if it clashed with one
+// of an earlier batch, which has been rolled back.
+func (t *Target) explainLoad(ctx context.Context, c *pgx.Conn, p *plan, steps []step, cause error) error {
+	if !hasCode(cause, valueFaults...) {
+		return blame(p.table, cause)
+	}
+	if err := errors.Join(t.beginAgain(ctx, c), p.asReplica(ctx, c)); err != nil {
+		return err
+	}
+	if err := sift(ctx, c, steps); err != nil {
+		return err
+	}
+	err := blame(p.table, cause)
+	if fault, ok := errors.AsType[*change.TableError](err); ok && hasCode(cause, uniqueViolation) {
+		fault.Err = &change.Clash{Err: fault.Err}
+	}
+	return err
+}
+
+// asReplica keeps the table's foreign keys, if any, from acting in this transaction.
+func (p *plan) asReplica(ctx context.Context, c *pgx.Conn) error {
+	if !p.linked {
+		return nil
+	}
+	return blame(p.table, run(ctx, c, replicaStatement.sql))
 }

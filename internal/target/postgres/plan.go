@@ -23,11 +23,18 @@ type plan struct {
 	table    *change.Table
 	relation *relation
 	keyed    bool
+	linked   bool
 	// merge is nil unless many upserts can go by MERGE.
 	merge      *rowStatement
 	codecs     []codec
 	attributes []*attribute
-	statements map[fold.Shape]*rowStatement
+	statements map[purpose]*rowStatement
+}
+
+// purpose tells a plan's statements apart. onDuplicate is set only for a Create.
+type purpose struct {
+	shape       fold.Shape
+	onDuplicate change.OnDuplicate
 }
 
 // rowStatement takes one array for each of the columns.
@@ -45,7 +52,7 @@ func newPlan(t *change.Table, r *relation) (*plan, error) {
 	if !r.isTable() {
 		return nil, rules.Fault(t, notATable(t))
 	}
-	p := &plan{table: t, relation: r, keyed: r.key(t) != nil, statements: make(map[fold.Shape]*rowStatement)}
+	p := &plan{table: t, relation: r, keyed: r.key(t) != nil, linked: r.linked(t), statements: make(map[purpose]*rowStatement)}
 	for i, c := range t.Columns {
 		a := r.column(c.Target)
 		if a == nil {
@@ -173,30 +180,31 @@ func (p *plan) match(i int) string {
 	}
 	// Plain equality on the index's first column would let the planner walk
 	// the whole index, as it likes to while a table is small.
-	if a.Name == p.relation.key(p.table).Columns[0] && a.BaseArray != 0 {
+	if p.keyed && a.Name == p.relation.key(p.table).Columns[0] && a.BaseArray != 0 {
 		v = "any (array[" + v + "])"
 	}
 	return "t." + rules.Quote(a.Name) + " = " + v
 }
 
-// statement returns the statement for a group. The shape decides the action.
-func (p *plan) statement(g *fold.Group) *rowStatement {
-	if st := p.statements[g.Shape]; st != nil {
+// statement returns the statement for a group.
+func (p *plan) statement(g *fold.Group, onDuplicate change.OnDuplicate) *rowStatement {
+	key := purpose{shape: g.Shape}
+	if g.Action == fold.Create {
+		key.onDuplicate = onDuplicate
+	}
+	if st := p.statements[key]; st != nil {
 		return st
 	}
 	var st *rowStatement
-	if g.Action == fold.Upsert {
-		st = p.over(p.all(), false, p.upsertSQL)
+	if g.Action.Whole() {
+		st = p.over(p.all(), false, func(source string) string { return p.insertSQL(source, key.onDuplicate) })
 	} else {
-		columns := slices.DeleteFunc(p.all(), func(i int) bool { return g.Shape[i] != fold.Set && g.Shape[i] != fold.Match })
-		// In a join, the planner may search the index for the NULLs alone.
-		single := strings.ContainsRune(string(g.Shape), fold.NullKey)
-		st = p.over(columns, single, func(source string) string { return p.changeSQL(g, source) })
+		st = p.overShape(g.Shape, func(source string) string { return p.changeSQL(g, source) })
 	}
 	if len(p.statements) >= maxShapes {
 		clear(p.statements)
 	}
-	p.statements[g.Shape] = st
+	p.statements[key] = st
 	return st
 }
 
@@ -206,6 +214,13 @@ func (p *plan) all() []int {
 		columns[i] = i
 	}
 	return columns
+}
+
+// overShape is over for the columns that a shape uses.
+func (p *plan) overShape(shape fold.Shape, sql func(source string) string) *rowStatement {
+	columns := slices.DeleteFunc(p.all(), func(i int) bool { return shape[i] != fold.Set && shape[i] != fold.Match })
+	// In a join, the planner may search the index for the NULLs alone.
+	return p.over(columns, strings.ContainsRune(string(shape), fold.NullKey), sql)
 }
 
 // over makes a statement that reads the columns' arrays as the rows of u.
@@ -227,7 +242,7 @@ func (p *plan) over(columns []int, single bool, sql func(source string) string) 
 	return st
 }
 
-func (p *plan) upsertSQL(source string) string {
+func (p *plan) insertSQL(source string, onDuplicate change.OnDuplicate) string {
 	var values, sets []string
 	for i, a := range p.attributes {
 		values = append(values, p.value(i))
@@ -237,11 +252,11 @@ func (p *plan) upsertSQL(source string) string {
 	}
 	sql := fmt.Sprintf("insert into %s as t (%s) overriding system value select %s from %s",
 		qualified(p.table.Target), rules.ColumnList(p.table), strings.Join(values, ", "), source)
-	if !p.keyed {
+	if !p.keyed || onDuplicate == change.Fail {
 		return sql
 	}
 	sql += " on conflict (" + rules.ColumnList(p.table, p.table.Key...) + ")"
-	if len(sets) == 0 {
+	if len(sets) == 0 || onDuplicate == change.Skip {
 		return sql + " do nothing"
 	}
 	return sql + " do update set " + strings.Join(sets, ", ")
@@ -264,23 +279,32 @@ func (p *plan) mergeSQL(source string) string {
 	return sql + " when matched then update set " + strings.Join(sets, ", ")
 }
 
-// changeSQL deletes or patches. IS NOT DISTINCT FROM cannot use an index, so
-// each pattern of NULLs in the key has its own statement, which can.
+// changeSQL deletes or patches.
 func (p *plan) changeSQL(g *fold.Group, source string) string {
-	var sets, conditions []string
+	var sets []string
 	for i, a := range p.attributes {
-		switch g.Shape[i] {
-		case fold.Set:
+		if g.Shape[i] == fold.Set {
 			sets = append(sets, rules.Quote(a.Name)+" = "+p.value(i))
+		}
+	}
+	name := qualified(p.table.Target)
+	if g.Action == fold.Delete {
+		return fmt.Sprintf("delete from %s t using %s where %s", name, source, p.keyCondition(g.Shape))
+	}
+	return fmt.Sprintf("update %s t set %s from %s where %s", name, strings.Join(sets, ", "), source, p.keyCondition(g.Shape))
+}
+
+// keyCondition joins t to u. IS NOT DISTINCT FROM cannot use an index, so each
+// pattern of NULLs in the key has its own statement, which can.
+func (p *plan) keyCondition(shape fold.Shape) string {
+	var conditions []string
+	for i, a := range p.attributes {
+		switch shape[i] {
 		case fold.Match:
 			conditions = append(conditions, p.match(i))
 		case fold.NullKey:
 			conditions = append(conditions, "t."+rules.Quote(a.Name)+" is null")
 		}
 	}
-	name, where := qualified(p.table.Target), strings.Join(conditions, " and ")
-	if g.Action == fold.Delete {
-		return fmt.Sprintf("delete from %s t using %s where %s", name, source, where)
-	}
-	return fmt.Sprintf("update %s t set %s from %s where %s", name, strings.Join(sets, ", "), source, where)
+	return strings.Join(conditions, " and ")
 }

@@ -29,9 +29,11 @@ import (
 )
 
 const (
-	oldestVersion      = 13_0000
-	nullableKeyVersion = 15_0000
-	mergeVersion       = 15_0000
+	oldestVersion         = 13_0000
+	nullableKeyVersion    = 15_0000
+	parameterGrantVersion = 15_0000
+	tidRangeVersion       = 14_0000
+	mergeVersion          = 15_0000
 
 	defaultConnections = 8
 	stateConnections   = 2
@@ -68,7 +70,10 @@ type Target struct {
 	plans   map[change.Name]*plan
 }
 
-var _ pipeline.Target = (*Target)(nil)
+var (
+	_ pipeline.Target = (*Target)(nil)
+	_ pipeline.Mirror = (*Target)(nil)
+)
 
 // Open connects to the database, and changes nothing in it.
 func Open(ctx context.Context, options Options) (*Target, error) {

@@ -34,7 +34,11 @@ const (
 			pipeline text not null,
 			key text collate "C" not null,
 			value text not null,
-			primary key (pipeline, key)) with (fillfactor = 50)`
+			primary key (pipeline, key)) with (fillfactor = 50);
+		create view syphon.set_aside as
+			select pipeline, n ->> 'table' as source_table, n ->> 'key' as key, n ->> 'column' as source_column,
+				n ->> 'error' as error, n -> 'values' as source_row, (n ->> 'at')::timestamptz as set_aside_at
+			from (select pipeline, value::json as n from syphon.entries where starts_with(key, '` + pipeline.AsidePrefix + `') offset 0) notes`
 
 	// Advisory locks have two numbers. The first spells "syph" for the lock
 	// on creating schemas, and is one more for the locks that mark writers.
@@ -93,7 +97,7 @@ func (t *Target) queueMark(s *session, mark pipeline.Mark) error {
 		s.textValue(t.pipeline)
 		s.int8Value(mark.Fence)
 		s.int8Value(mark.Revision)
-		s.entries(mark.Entries)
+		s.entries(mark.All())
 		s.entries(mark.Expect)
 	})
 }
@@ -214,7 +218,7 @@ func (t *Target) read(ctx context.Context, c *pgx.Conn, prefix string, into *pip
 	const query = `
 		select id, fence, revision, (
 			select coalesce(json_object_agg(key, value), '{}') from syphon.entries
-			where pipeline = $1 and key >= $2 and starts_with(key, $2))
+			where pipeline = $1 and key >= $2 and key < '` + pipeline.NotePrefix + `' and starts_with(key, $2))
 		from syphon.pipelines where name = $1`
 	return c.QueryRow(ctx, query, t.pipeline, prefix).Scan(&into.ID, &into.Fence, &into.Revision, &into.Entries)
 }
@@ -357,7 +361,7 @@ func dropState(ctx context.Context, c *pgx.Conn) error {
 			schemaComment).Scan(&used, &ours)
 	}
 	if err == nil && !used {
-		err = run(ctx, c, "drop table syphon.entries, syphon.pipelines, syphon.format")
+		err = run(ctx, c, "drop view if exists syphon.set_aside; drop table syphon.entries, syphon.pipelines, syphon.format")
 	}
 	if stateIsGone(err) || hasCode(err, permissionDenied, stillDependedOn) {
 		return nil

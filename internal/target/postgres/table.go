@@ -15,6 +15,11 @@ import (
 
 // Prepare implements pipeline.Writer.
 func (t *Target) Prepare(ctx context.Context, table *change.Table, rows pipeline.Clearing, mark pipeline.Mark) error {
+	return t.redefine(ctx, table, mark, func(c *pgx.Conn) error { return t.prepare(ctx, c, table, rows) })
+}
+
+// redefine commits DDL for a table together with the mark.
+func (t *Target) redefine(ctx context.Context, table *change.Table, mark pipeline.Mark, ddl func(*pgx.Conn) error) error {
 	t.dropPlan(table.Source)
 	return use(ctx, t.rows, func(c *pgx.Conn) error {
 		if err := checkTypes(ctx, c, table); err != nil {
@@ -23,7 +28,7 @@ func (t *Target) Prepare(ctx context.Context, table *change.Table, rows pipeline
 		if err := t.beginDDL(ctx, c); err != nil {
 			return err
 		}
-		if err := t.prepare(ctx, c, table, rows); err != nil {
+		if err := ddl(c); err != nil {
 			return blame(table, err)
 		}
 		return t.commit(ctx, c, mark)
@@ -132,6 +137,9 @@ func create(ctx context.Context, c *pgx.Conn, table *change.Table, r *relation) 
 // replication finds rows by it.
 func empty(ctx context.Context, c *pgx.Conn, table *change.Table, r *relation) error {
 	name := qualified(table.Target)
+	if r.Referenced {
+		return run(ctx, c, replicaStatement.sql+"; delete from "+name)
+	}
 	if err := run(ctx, c, "truncate table "+name); err != nil {
 		return err
 	}

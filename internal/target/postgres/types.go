@@ -21,6 +21,7 @@ var (
 	numberTypes = []uint32{
 		pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.NumericOID, pgtype.Float4OID, pgtype.Float8OID,
 	}
+	integerBits = map[uint32]int{pgtype.Int2OID: 16, pgtype.Int4OID: 32, pgtype.Int8OID: 64}
 	// Text goes into bytea as its UTF-8 bytes.
 	byteTypes = append([]uint32{pgtype.ByteaOID}, stringTypes...)
 )
@@ -97,6 +98,12 @@ func formatFor(kind change.Kind, oid uint32) format {
 // long for it, however the string gets there.
 func (b baseType) cutsSilently() bool { return b.OID == pgtype.NameOID || b.OID == pgtype.QCharOID }
 
+// scale is a numeric's, which has eleven bits and a sign.
+func (b baseType) scale() int { return int((b.Modifier-4)&0x7ff^0x400) - 0x400 }
+
+// length is a string's limit in characters, or negative for none.
+func (b baseType) length() int { return int(b.Modifier) - 4 }
+
 // rounds reports whether the type accepts some values of t with less
 // precision than they have.
 func (b baseType) rounds(t change.Type) bool {
@@ -104,8 +111,7 @@ func (b baseType) rounds(t change.Type) bool {
 	digits := map[change.Kind]int{change.Int16: 5, change.Int32: 10, change.Uint32: 10, change.Int64: 19, change.Numeric: t.Precision}[t.Kind]
 	switch b.OID {
 	case pgtype.NumericOID:
-		scale := int((b.Modifier-4)&0x7ff^0x400) - 0x400 // eleven bits, signed
-		return b.Modifier >= 0 && (isFloat || scale < t.Scale)
+		return b.Modifier >= 0 && (isFloat || b.scale() < t.Scale)
 	case moneyOID:
 		return isFloat || t.Scale > 2
 	case pgtype.Float4OID:

@@ -116,7 +116,6 @@ func TestRefusedValues(t *testing.T) {
 		{change.Text, "integer", "one\ntwo", "invalid input"},
 		{change.Text, "text not null", tt.Null, "not-null"},
 		{change.Text, "text check (v <> 'no')", "no", "check constraint"},
-		{change.Text, "text references parent", "2", "foreign key"},
 	} {
 		table := tt.Table(fmt.Sprint("t", n), 2, tt.Col("id", change.Int32), tt.Col("code", change.Varchar, 5), tt.Opt("v", c.kind), tt.Opt("w", change.Text))
 		db.run(fmt.Sprintf("create table t%d (id int, code text, v %s, w text)", n, c.definition))

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -25,70 +26,116 @@ func (t *Target) Apply(ctx context.Context, batches []*change.Batch, mark pipeli
 			if len(b.Table.Key) == 0 {
 				return rules.Fault(b.Table, rules.ErrNoKey)
 			}
-			net.Reduce(b)
-			for _, g := range net.Groups {
-				if err := applyGroup(ctx, c, &net, g); err != nil {
-					return blame(b.Table, err)
-				}
+			if err := applyBatch(ctx, c, &net, b); err != nil {
+				return err
 			}
 		}
 		return nil
 	})
 }
 
+func applyBatch(ctx context.Context, c *sql.Conn, net *fold.Net, b *change.Batch) error {
+	net.Reduce(b)
+	for _, g := range net.Groups {
+		if err := applyGroup(ctx, c, net, g); err != nil {
+			return blame(b.Table, err)
+		}
+	}
+	return nil
+}
+
 func applyGroup(ctx context.Context, c *sql.Conn, net *fold.Net, g fold.Group) error {
-	t := net.Batch.Table
-	sqlText, columns := groupSQL(t, g)
+	b := net.Batch
+	sqlText, columns := groupSQL(b, g)
 	statement, err := c.PrepareContext(ctx, sqlText)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = statement.Close() }() // can only repeat the last error
 	args := make([]any, len(columns))
-	for _, item := range g.Items {
-		if err := ctx.Err(); err != nil {
+	rewritten := g.Action != fold.Upsert
+	for n, item := range g.Items {
+		if err := cmp.Or(ctx.Err(), arguments(args, net, item, columns)); err != nil {
 			return err
 		}
-		for n, i := range columns {
-			if args[n], err = argument(t, net.Row(item, i), i); err != nil {
-				return err
+		// With a context, the driver would start a goroutine for each row.
+		result, err := statement.Exec(args...)
+		if isClash(err) && !rewritten {
+			if rewritten, err = true, rewrite(ctx, c, net, g.Items[n:]); err == nil || isClash(err) {
+				result, err = statement.Exec(args...)
 			}
 		}
-		// With a context, the driver would start a goroutine for each row.
-		if _, err := statement.Exec(args...); refusesValue(err) {
-			return refusal(t, net.Batch.Row(item.ID).KeyString(), err)
-		} else if err != nil {
+		row := b.Row(item.ID)
+		switch {
+		case refusesValue(err):
+			err = refuse(ctx, c, net, item, err)
+		case err == nil && g.Action == fold.Create && b.Conflicts.OnDuplicate == change.Fail:
+			if written, _ := result.RowsAffected(); written == 0 { // this driver always knows
+				err = rules.Refuse(b, row, rules.Duplicate(row))
+			}
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func arguments(args []any, net *fold.Net, item fold.Item, columns []int) (err error) {
+	for n, i := range columns {
+		if args[n], err = argument(net.Batch.Table, net.Row(item, i), i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func allColumns(t *change.Table) []int {
+	columns := make([]int, len(t.Columns))
+	for i := range columns {
+		columns[i] = i
+	}
+	return columns
+}
+
 // groupSQL returns a statement and the columns that are its parameters.
-func groupSQL(t *change.Table, g fold.Group) (string, []int) {
+func groupSQL(b *change.Batch, g fold.Group) (string, []int) {
+	t := b.Table
+	insert := insertInto(t) + "values (" + placeholders(len(t.Columns)) + ")"
+	switch {
+	case g.Action == fold.Create && len(t.Key) > 0:
+		return insert + " on conflict (" + keyTerms(t) + ") do nothing", allColumns(t)
+	case g.Action.Whole():
+		return insert + conflictClause(t), allColumns(t)
+	case g.Action == fold.Delete:
+		return "delete from " + tableName(t) + " as t where " + keyCondition(t), t.Key
+	}
 	var columns []int
-	if g.Action == fold.Upsert {
-		for i := range t.Columns {
+	for i := range t.Columns {
+		if g.Shape[i] == fold.Set {
 			columns = append(columns, i)
 		}
-		return insertInto(t) + "values (" + placeholders(len(columns)) + ")" + conflictClause(t), columns
 	}
-	var sets, conditions []string
-	for i, c := range t.Columns {
-		if g.Shape[i] == fold.Set {
-			sets, columns = append(sets, rules.Quote(c.Target)+" = ?"), append(columns, i)
-		}
+	return "update or abort " + tableName(t) + " as t set " + assignments(t, columns) + " where " + keyCondition(t), append(columns, t.Key...)
+}
+
+func assignments(t *change.Table, columns []int) string {
+	sets := make([]string, len(columns))
+	for n, i := range columns {
+		sets[n] = rules.Quote(t.Columns[i].Target) + " = ?"
 	}
-	for _, i := range t.Key {
+	return strings.Join(sets, ", ")
+}
+
+// keyCondition picks the row of t whose key is given as parameters.
+func keyCondition(t *change.Table) string {
+	conditions := make([]string, len(t.Key))
+	for n, i := range t.Key {
 		// Unless it is qualified, a name that is no column is read as a string.
 		c := t.Columns[i]
-		conditions, columns = append(conditions, keyTerm(c, "t."+rules.Quote(c.Target))+" = "+keyTerm(c, "?")), append(columns, i)
+		conditions[n] = keyTerm(c, "t."+rules.Quote(c.Target)) + " = " + keyTerm(c, "?")
 	}
-	where := " where " + strings.Join(conditions, " and ")
-	if g.Action == fold.Delete {
-		return "delete from " + tableName(t) + " as t" + where, columns
-	}
-	return "update or abort " + tableName(t) + " as t set " + strings.Join(sets, ", ") + where, columns
+	return strings.Join(conditions, " and ")
 }
 
 func placeholders(n int) string { return "?" + strings.Repeat(", ?", n-1) }
@@ -125,10 +172,13 @@ func argument(t *change.Table, r change.Row, i int) (any, error) {
 }
 
 // refusal reports a row that SQLite would not take.
-func refusal(t *change.Table, key string, err error) error {
+func refusal(t *change.Table, key string, err error) *change.TableError {
 	fault := &change.TableError{Table: t.Source, Key: key, Row: true, Err: fmt.Errorf(
 		"SQLite refused the value: %s; correct it at the source or change the target table, then resume or reload the table",
 		rules.OneLine(err.Error()))}
+	if isClash(err) {
+		fault.Err = &change.Clash{Err: fault.Err}
+	}
 	// Messages end with table.column, and then the code in brackets.
 	message := foldCase(err.Error())
 	for _, c := range t.Columns {

@@ -117,8 +117,7 @@ func inspect(t *change.Table, r *relation) *inspection {
 func (k *inspection) column(i int) {
 	t, c := k.table, k.table.Columns[i]
 	if c.TargetType != "" && !isTypeName(c.TargetType) {
-		k.report(pipeline.Unmet, "", "column %q: type %q is not just the name of a type, such as text; correct it under `types`",
-			c.Target, rules.OneLine(c.TargetType))
+		k.report(pipeline.Unmet, "", "%v", badType(c))
 		return
 	}
 	declared := declaredType(c)

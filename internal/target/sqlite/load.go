@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/target/internal/fold"
+	"github.com/syphon-cdc/syphon/internal/target/internal/rules"
 )
 
 // stage holds a chunk in a temporary table, which is private to a connection
@@ -29,15 +32,48 @@ func (t *Target) Load(ctx context.Context, table *change.Table, rows pipeline.Ch
 	}
 	return t.db.Connect(ctx, func(c *sql.Conn) error {
 		defer discard(c) // and the temporary table with it
+		first, err := next(rows)
+		if err != nil {
+			return err
+		}
+		if first != nil && (first.Conflicts.Refuse != nil || first.Conflicts.OnDuplicate == change.Skip || first.Conflicts.OnDuplicate == change.Fail) {
+			return t.loadByRow(ctx, c, first, rows)
+		}
 		s := &stage{conn: c, table: table}
-		if err := s.fill(ctx, rows); err != nil {
+		if err := s.fill(ctx, first, rows); err != nil {
 			return err
 		}
 		return t.db.Commit(ctx, c, rows.Mark(), func() error { return blame(table, s.publish(ctx)) })
 	})
 }
 
-func (s *stage) fill(ctx context.Context, rows pipeline.Chunk) error {
+// next returns nil at the end.
+func next(rows pipeline.Chunk) (*change.Batch, error) {
+	b, err := rows.Next()
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure of the source
+		return nil, nil
+	}
+	return b, err
+}
+
+// loadByRow is for a chunk whose rows are judged one by one. It holds the
+// file's lock while it reads.
+func (t *Target) loadByRow(ctx context.Context, c *sql.Conn, b *change.Batch, rows pipeline.Chunk) error {
+	return t.db.CommitAfter(ctx, c, func() (_ pipeline.Mark, err error) {
+		var net fold.Net
+		for b != nil {
+			if err = cmp.Or(rules.Whole(b), applyBatch(ctx, c, &net, b)); err == nil {
+				b, err = next(rows)
+			}
+			if err != nil {
+				return pipeline.Mark{}, err
+			}
+		}
+		return rows.Mark(), nil
+	})
+}
+
+func (s *stage) fill(ctx context.Context, b *change.Batch, rows pipeline.Chunk) error {
 	names := make([]string, len(s.table.Columns))
 	for i := range names {
 		names[i] = "c" + strconv.Itoa(i)
@@ -50,13 +86,9 @@ func (s *stage) fill(ctx context.Context, rows pipeline.Chunk) error {
 		return err
 	}
 	defer func() { _ = insert.Close() }() // can only repeat the last error
-	for ctx.Err() == nil {
-		b, err := rows.Next()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure of the source
-			break
-		}
-		if err == nil {
-			err = s.add(insert, b)
+	for b != nil && ctx.Err() == nil {
+		if err = s.add(insert, b); err == nil {
+			b, err = next(rows)
 		}
 		if err != nil {
 			return err

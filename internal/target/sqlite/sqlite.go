@@ -29,11 +29,15 @@ type Options struct {
 // Target is one pipeline's view of a SQLite file.
 type Target struct {
 	pipeline.Store
+	pipeline.Notebook
 	db   *litestore.DB
 	path string
 }
 
-var _ pipeline.Target = (*Target)(nil)
+var (
+	_ pipeline.Target = (*Target)(nil)
+	_ pipeline.Mirror = (*Target)(nil)
+)
 
 // Open checks that the file is a database, or could become one. It does not
 // create it.
@@ -53,7 +57,7 @@ func Open(ctx context.Context, options Options) (*Target, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &Target{Store: db, db: db, path: path}, nil
+	return &Target{Store: db, Notebook: db, db: db, path: path}, nil
 }
 
 // Address implements pipeline.Target.

@@ -1,12 +1,13 @@
 // Package charset converts between UTF-8 and the character sets of SAP ASE.
 //
 // Every conversion is strict: input that has no meaning in its character set,
-// or no form in the other, is an error and is never dropped or replaced. On an
+// or no form in the other, is an error, unless AppendReplacing is used. On an
 // error, the Append functions return dst at its original length.
 package charset
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -103,6 +104,28 @@ func (c *Charset) AppendEncode(dst, src []byte) ([]byte, error) {
 		return dst, &InvalidError{Charset: c.name, Offset: bad, Byte: src[bad], Rune: r}
 	}
 	return dst, &InvalidError{Charset: UTF8.name, Offset: bad, Byte: src[bad]}
+}
+
+// AppendReplacing decodes src with one of the strict functions, and writes U+FFFD
+// for each unit, of that many bytes, at which that fails.
+func AppendReplacing(dst, src []byte, unit int, decode func(dst, src []byte) ([]byte, error)) []byte {
+	// A decoder may look at all of its input, so it is given a window at a time.
+	const window, longestCharacter = 256, 4
+	for len(src) > 0 {
+		piece := src[:min(len(src), window)]
+		out, err := decode(dst, piece)
+		invalid, failed := errors.AsType[*InvalidError](err)
+		if !failed {
+			dst, src = out, src[len(piece):]
+			continue
+		}
+		dst, _ = decode(dst, piece[:invalid.Offset]) // valid up to there
+		cutShort := len(piece) < len(src) && invalid.Offset > window-longestCharacter
+		if src = src[invalid.Offset:]; !cutShort {
+			dst, src = utf8.AppendRune(dst, utf8.RuneError), src[min(unit, len(src)):]
+		}
+	}
+	return dst
 }
 
 // InvalidError reports input that cannot be converted.

@@ -180,3 +180,17 @@ func TestIsASCII_SeesEveryByte(t *testing.T) {
 		}
 	}
 }
+
+func FuzzAppendReplacing(f *testing.F) {
+	f.Add("a\xffb\xe4\xb8")
+	f.Add(strings.Repeat("中", 200) + "\x80" + strings.Repeat("😀", 200))
+	f.Fuzz(func(t *testing.T, text string) {
+		// Converting to runes also replaces each invalid byte.
+		if got := AppendReplacing([]byte("x"), []byte(text), 1, UTF8.AppendDecode); string(got) != "x"+string([]rune(text)) {
+			t.Fatalf("got %q", got)
+		}
+		if got := AppendReplacing(nil, []byte(text), 2, AppendUTF16); !utf8.Valid(got) {
+			t.Fatalf("got %q", got)
+		}
+	})
+}

@@ -39,9 +39,16 @@ func (r *round) deliver(maxEvents int) *pipeline.Delivery {
 	bad := a.take(maxEvents)
 	left := a.leftOut(bad != nil)
 	var ids idSet
+	var growth int64
 	for i, e := range r.entries[:a.end] {
 		if _, isLeft := slices.BinarySearch(left, i); !isLeft {
 			ids = ids.add(e.id)
+		}
+		switch e.op {
+		case opInsert:
+			growth++
+		case opDelete:
+			growth--
 		}
 	}
 	switch {
@@ -63,15 +70,17 @@ func (r *round) deliver(maxEvents int) *pipeline.Delivery {
 	if r.resume > q.at.Reread {
 		q.at.Reread = 0
 	}
-	if len(ids) == 0 && (bad != nil || !q.restamped) {
+	if len(ids) == 0 && (bad != nil || !q.amended) {
 		d.Err = bad // rows before a bad one are delivered first
 		return d
 	}
 	if !r.how.images && a.end > 0 {
-		a.reconcile()
+		// A trigger that updates a new row may log that before we log its insert.
+		split := !q.trusted && (d.More || r.bound > 0) && slices.Contains(a.last, change.Update)
+		d.Ahead = a.reconcile() || split || q.unordered
 	}
-	r.next = q.at
-	r.next.Batch, r.next.IDs = q.at.Batch+1, ids
+	r.next, d.Doubt = q.at, q.doubt
+	r.next.Batch, r.next.IDs, r.next.Rows = q.at.Batch+1, ids, q.at.Rows+growth
 	r.batch.Origin, q.read = q.at.Epoch, r
 	d.Batch, d.Position = &r.batch, r.next.encode()
 	return d
@@ -245,8 +254,8 @@ func (a *assembly) takeKey(e *entry) {
 }
 
 // reconcile makes each key's last event agree with the table, since the order
-// of the entries is not to be trusted.
-func (a *assembly) reconcile() {
+// of the entries is not to be trusted. It reports whether that added an insert.
+func (a *assembly) reconcile() (inserted bool) {
 	seq := a.entries[a.end-1].id
 	for i, op := range a.last {
 		current := a.current[i]
@@ -254,8 +263,10 @@ func (a *assembly) reconcile() {
 		switch exists := current.row != change.NoRow; {
 		case op == change.Delete && exists && current.err == nil:
 			a.emit(change.Insert, change.NoRow, current.row, e)
+			inserted = true
 		case (op == change.Insert || op == change.Update) && !exists:
 			a.emit(change.Delete, a.entries[current.first].row, change.NoRow, e)
 		}
 	}
+	return inserted
 }

@@ -79,7 +79,7 @@ func (c *Capture) Abandon(ctx context.Context, t *pipeline.Table, owner pipeline
 	if err := c.source.Rows(ctx, n.lastWaiting(), func(q *ase.Query) { last = q.Int(0) }); err != nil {
 		return err
 	}
-	if _, err := c.setEpoch(ctx, t, owner, "null"); err != nil {
+	if _, err := c.setEpoch(ctx, t, owner, "null", "1 = 1"); err != nil {
 		return err
 	}
 	return c.source.Exec(ctx, inSmallSteps(fmt.Sprintf("delete %s where %s and %s", n.changesSQL(), waiting, n.through(last, "epoch is null"))))

@@ -30,6 +30,7 @@ func (n names) createState() string {
     layout varchar(32) null,
     epoch varchar(32) null,
     batch bigint not null,
+    refits int not null,
     primary key (table_name)
 ) lock datarows`, n.stateSQL())
 }
@@ -82,10 +83,10 @@ end`, ase.Literal(n.table.Schema), ase.Literal(n.table.Table), op.String()[:3], 
 
 // createTrigger signs the text, so that a trigger which someone has added to
 // can be told from one that is ours to drop.
-func (l *layout) createTrigger(op operation) string {
-	head := fmt.Sprintf("create trigger %s on %s for %s as\n", ase.QuoteName(l.names.trigger(op)), ase.QuoteName(l.names.table), op)
+func (l *layout) createTrigger(verb string, op operation) string {
+	head := fmt.Sprintf("%s trigger %s on %s for %s as\n", verb, ase.QuoteName(l.names.trigger(op)), ase.QuoteName(l.names.table), op)
 	body := "set nocount on\n" + l.statements(op)
-	return fmt.Sprintf("%s/* Remove with syphon teardown. syphon:%s:%s */\n%s", head, l.digest(), checksum(head+body), body)
+	return fmt.Sprintf("%s/* Remove with syphon teardown. syphon:%s:%s */\n%s", head, l.digest(), checksum(normalise(head+body)), body)
 }
 
 // mergeable is statements for a trigger that may fire for other operations too.

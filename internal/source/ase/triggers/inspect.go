@@ -78,13 +78,13 @@ type stateRow struct {
 	format           int64
 	target, targetID string
 	layout, epoch    string
-	batch            int64
+	batch, refits    int64
 }
 
-const stateColumns = "table_name, format, target, target_id, layout, epoch, batch"
+const stateColumns = "table_name, format, target, target_id, layout, epoch, batch, refits"
 
 func scanStateRow(q *ase.Query) (table string, row stateRow) {
-	return q.String(0), stateRow{format: q.Int(1), target: q.String(2), targetID: q.String(3), layout: q.String(4), epoch: q.String(5), batch: q.Int(6)}
+	return q.String(0), stateRow{format: q.Int(1), target: q.String(2), targetID: q.String(3), layout: q.String(4), epoch: q.String(5), batch: q.Int(6), refits: q.Int(7)}
 }
 
 // refusal says why the owner may not use the row's objects, if it may not.

@@ -42,11 +42,16 @@ type loggedColumn struct {
 	defined int // position in the table's definition
 	name    string
 	typ     string
+	// absent is set when the change table that exists lacks the column.
+	absent bool
+	// former names the columns in which rows logged before a refit have the value.
+	former []string
 }
 
 // layouts returns the ways that the table can be logged: with images, if they
-// fit, and then with keys only. It is empty if not even the keys fit.
-func layouts(n names, t *pipeline.Table, pageSize int) ([]*layout, error) {
+// fit, and then with keys only. It is empty if not even the keys fit. Given the
+// columns of a change table that exists, it makes what use of them it can.
+func layouts(n names, t *pipeline.Table, pageSize int, existing *pipeline.Definition) ([]*layout, error) {
 	filter, err := ase.TableFilter(t)
 	if err != nil {
 		return nil, err
@@ -66,7 +71,7 @@ func layouts(n names, t *pipeline.Table, pageSize int) ([]*layout, error) {
 		}
 	}
 	var found []*layout
-	if columns := fit(t.Definition, all, pageSize); columns != nil && judgeable && len(all) <= maxSortedColumns {
+	if columns := fit(t.Definition, all, pageSize, existing); columns != nil && judgeable && len(all) <= maxSortedColumns {
 		found = append(found, &layout{names: n, table: t, filter: filter, images: true, columns: columns})
 	}
 	least, judges := key, sharesTarget(t)
@@ -75,10 +80,13 @@ func layouts(n names, t *pipeline.Table, pageSize int) ([]*layout, error) {
 			least = append(least, defined)
 		}
 	}
-	if columns := fit(t.Definition, least, pageSize); columns != nil && (judgeable || !judges) {
+	if columns := fit(t.Definition, least, pageSize, existing); columns != nil && (judgeable || !judges) {
 		found = append(found, &layout{names: n, table: t, filter: filter, judges: judges, columns: columns})
 	}
-	return found, nil
+	// Rows that are waiting must still give their keys.
+	return slices.DeleteFunc(found, func(l *layout) bool {
+		return slices.ContainsFunc(l.key(), func(c loggedColumn) bool { return c.absent && len(c.former) == 0 })
+	}), nil
 }
 
 // sharesTarget reports whether a key outside the table's filter may be someone
@@ -96,7 +104,7 @@ func loggable(c *pipeline.ColumnDefinition) bool {
 
 // fit widens strings as far as still lets the widest row fit a page, so that
 // a trigger's insert can never fail for its size. It is nil if none does.
-func fit(def *pipeline.Definition, columns []int, pageSize int) []loggedColumn {
+func fit(def *pipeline.Definition, columns []int, pageSize int, existing *pipeline.Definition) []loggedColumn {
 	if len(columns) > maxColumns {
 		return nil
 	}
@@ -110,10 +118,13 @@ func fit(def *pipeline.Definition, columns []int, pageSize int) []loggedColumn {
 		for i, defined := range columns {
 			c := &def.Columns[defined]
 			typ, size := widened(c, widen)
-			logged[i], total = loggedColumn{defined: defined, name: c.Name, typ: typ}, total+size+2
-			if strings.HasPrefix(strings.ToLower(c.Name), "syphon_") {
-				logged[i].name = fmt.Sprintf("syphon_column_%d", i+1)
+			if logged[i] = (loggedColumn{defined: defined, name: loggedName(c.Name, 0), typ: typ}); existing != nil {
+				size = logged[i].adapt(c, size, existing)
 			}
+			total += size + 2
+		}
+		if existing != nil {
+			total += 2 * len(existing.Columns) // even a NULL has an offset
 		}
 		if total <= min(pageSize-pageOverhead, maxRowBytes) {
 			return logged
@@ -150,14 +161,19 @@ func widened(c *pipeline.ColumnDefinition, widen func(int) int) (string, int) {
 	}
 }
 
-// digest names the layout in the state table and in the triggers' text.
+// digest names the layout in the state table and in the triggers' text. It takes
+// in all of the table's columns, since ASE's manual asks that triggers be created
+// again after any is added, dropped or modified.
 func (l *layout) digest() string {
 	parts := []string{fmt.Sprint(l.images, len(l.table.Key))}
 	if l.judges {
 		parts = append(parts, "judges")
 	}
 	for _, c := range l.columns {
-		parts = append(parts, l.table.Definition.Columns[c.defined].Name, c.typ)
+		parts = append(parts, c.name, c.typ)
+	}
+	for _, c := range l.table.Definition.Columns {
+		parts = append(parts, c.Name, ase.TypeSQL(&c))
 	}
 	return digest(16, parts...)
 }
@@ -176,5 +192,14 @@ func (l *layout) find(defined int) (loggedColumn, bool) {
 // restored is a logged column of change row c, in its table's own type.
 func (l *layout) restored(defined int) string {
 	logged, _ := l.find(defined)
-	return fmt.Sprintf("convert(%s, c.%s)", ase.TypeSQL(&l.table.Definition.Columns[defined]), ase.Quote(logged.name))
+	return fmt.Sprintf("convert(%s, %s)", ase.TypeSQL(&l.table.Definition.Columns[defined]), logged.value())
+}
+
+// value is the column of change row c.
+func (c loggedColumn) value() string {
+	if len(c.former) == 0 {
+		return "c." + ase.Quote(c.name)
+	}
+	former := ase.List(c.former, func(name string) string { return fmt.Sprintf("convert(%s, c.%s)", c.typ, ase.Quote(name)) })
+	return fmt.Sprintf("coalesce(c.%s, %s)", ase.Quote(c.name), former)
 }

@@ -32,7 +32,9 @@ const (
 // Read implements [pipeline.Capture]. Whatever the number of tables, it takes
 // one round trip for each step: probe, scan, count, and reading rows by key.
 func (c *Capture) Read(ctx context.Context, tables []*pipeline.Table) []*pipeline.Delivery {
-	due, deliveries := c.probe(ctx, c.waitUntilDue(ctx, tables))
+	due, failed := c.audit(ctx, c.waitUntilDue(ctx, tables))
+	due, deliveries := c.probe(ctx, due)
+	deliveries = append(deliveries, failed...)
 	rounds := c.startRounds(due)
 	c.scan(ctx, rounds)
 	c.fetch(ctx, rounds)
@@ -41,6 +43,9 @@ func (c *Capture) Read(ctx context.Context, tables []*pipeline.Table) []*pipelin
 		// One that others left no room for stays overdue, to come first next time.
 		if d.Batch != nil || !d.More {
 			c.reschedule(r.queue, len(r.entries) > 0, d.More)
+		}
+		if q := r.queue; d.CaughtUp && c.watch > 0 && q.nextAudit.IsZero() {
+			q.reached, q.due, q.idle, d.CaughtUp = true, time.Now(), 0, false
 		}
 		if d.Batch == nil {
 			r.recycle()

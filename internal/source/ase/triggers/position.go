@@ -24,9 +24,14 @@ type position struct {
 	IDs idSet `json:"ids,omitempty"`
 	// Reread is the id up to which images are not to be believed.
 	Reread int64 `json:"reread,omitempty"`
-	// Stamp and Triggers are from the last examination of the table.
-	Stamp    stamp   `json:"stamp,omitzero"`
-	Triggers []int64 `json:"triggers,omitempty"`
+	// Stamp, Triggers and Refits are from the last examination of the table.
+	Stamp    stamp         `json:"stamp,omitzero"`
+	Triggers []madeTrigger `json:"triggers,omitempty"`
+	Refits   int64         `json:"refits,omitempty"`
+	// Rows is what the table would count with no changes but those delivered,
+	// give or take Slack.
+	Rows  int64 `json:"rows,omitempty"`
+	Slack int64 `json:"slack,omitempty"`
 }
 
 func (p position) encode() pipeline.Position {

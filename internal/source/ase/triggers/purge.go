@@ -63,7 +63,7 @@ func (c *Capture) Release(ctx context.Context, deliveries []*pipeline.Delivery) 
 		if err := tasks[i].Err; err != nil {
 			deliveries[i].Err = explain(q.table, err)
 		}
-		q.at, q.restamped = q.read.next, false
+		q.at, q.amended, q.doubt = q.read.next, false, nil
 		q.read.recycle()
 		q.read = nil
 	}

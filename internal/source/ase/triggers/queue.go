@@ -22,8 +22,16 @@ type queue struct {
 	at    position
 	// trusted is false when rows are always read again by key.
 	trusted bool
-	// restamped is set until the target has the stamp that at has.
-	restamped bool
+	// unordered is set when ids are not in the order of the changes.
+	unordered bool
+	// amended is set until the target has the stamp and the count that at has.
+	amended bool
+	// doubt goes with the next delivery.
+	doubt *pipeline.Doubt
+	// reached is set once all that was waiting at Attach has been read, and
+	// nextAudit is zero until the rows have been counted after that.
+	reached   bool
+	nextAudit time.Time
 	// stamped is when the stamp was last looked at while the table was quiet.
 	stamped time.Time
 	// highWater is the last id that was waiting at Attach.
@@ -46,22 +54,29 @@ func (n names) lastWaiting() string {
 }
 
 // Begin implements [pipeline.Capture].
-func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, how pipeline.Waiting) (pipeline.Position, error) {
+func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, how pipeline.Waiting, confirm pipeline.Confirm) (pipeline.Position, error) {
 	n := c.namesOf(t.Source)
 	at := position{Format: positionFormat, Epoch: rand.Text()[:16]}
-	layoutDigest, err := c.setEpoch(ctx, t, owner, ase.Literal(at.Epoch))
+	unchanged, err := c.epochNow(ctx, n)
+	if err == nil {
+		err = confirm(ctx)
+	}
 	if err != nil {
 		return "", err
 	}
-	found, err := c.examine(ctx, t, layoutDigest)
+	row, err := c.setEpoch(ctx, t, owner, ase.Literal(at.Epoch), unchanged)
 	if err != nil {
 		return "", err
 	}
-	at.Stamp, at.Triggers = found.stamp, found.triggers
-	if how == pipeline.KeepWaiting {
-		return at.encode(), nil
+	found, err := c.examine(ctx, t, row.layout)
+	if err != nil {
+		return "", err
 	}
-	last, err := c.waitOutWriters(ctx, n)
+	at.Stamp, at.Triggers, at.Refits = found.stamp, found.triggers, row.refits
+	var last int64
+	if how != pipeline.KeepWaiting {
+		last, err = c.waitOutWriters(ctx, n)
+	}
 	switch {
 	case err != nil || last == 0:
 	case how == pipeline.RereadWaiting:
@@ -69,7 +84,13 @@ func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, owner pipeline.O
 	default:
 		err = c.source.Exec(ctx, inSmallSteps(c.removal(n, n.through(last, "epoch = "+ase.Literal(at.Epoch)))))
 	}
-	return at.encode(), err
+	if err != nil {
+		return "", err
+	}
+	counted := &census{layout: found.layout}
+	c.takeCensus(ctx, counted)
+	at.Rows, at.Slack = counted.rows, counted.slack
+	return at.encode(), counted.err
 }
 
 // through picks the ids up to last, but only while the epoch is as the caller
@@ -78,16 +99,35 @@ func (n names) through(last int64, epochCondition string) string {
 	return fmt.Sprintf("syphon_id <= %d and exists (select 1 from %s where %s and %s)", last, n.stateSQL(), n.stateRow(), epochCondition)
 }
 
-// setEpoch returns the digest of the table's layout.
-func (c *Capture) setEpoch(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, epochSQL string) (layoutDigest string, err error) {
-	n := c.namesOf(t.Source)
-	err = c.source.Rows(ctx, fmt.Sprintf(`update %s set epoch = %s, batch = 0, target_id = %s where %s and layout is not null and %s
-if @@rowcount = 1 select layout from %[1]s where %[4]s`,
-		n.stateSQL(), epochSQL, ase.Literal(owner.ID), n.stateRow(), ownedBy(owner)), func(q *ase.Query) { layoutDigest = q.String(0) })
-	if err == nil && layoutDigest == "" {
+// epochNow is a condition that holds until the table's epoch is set again.
+func (c *Capture) epochNow(ctx context.Context, n names) (string, error) {
+	condition := "epoch is null"
+	err := c.source.Rows(ctx, fmt.Sprintf("select epoch from %s where %s and epoch is not null", n.stateSQL(), n.stateRow()), func(q *ase.Query) {
+		condition = "epoch = " + ase.Literal(q.String(0))
+	})
+	return condition, err
+}
+
+// setEpoch returns the table's row of the state table. It is to be tried again if
+// the condition no longer holds.
+func (c *Capture) setEpoch(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, epochSQL, condition string) (row stateRow, err error) {
+	n, set := c.namesOf(t.Source), false
+	ours := fmt.Sprintf("%s and layout is not null and %s", n.stateRow(), ownedBy(owner))
+	err = c.source.Rows(ctx, fmt.Sprintf(`declare @set int
+update %s set epoch = %s, batch = 0, target_id = %s where %s and %s
+select @set = @@rowcount
+select %[6]s, @set from %[1]s where %[4]s`, n.stateSQL(), epochSQL, ase.Literal(owner.ID), ours, condition, stateColumns), func(q *ase.Query) {
+		_, row = scanStateRow(q)
+		set = q.Int(len(q.Columns())-1) == 1
+	})
+	switch {
+	case err != nil:
+	case row.layout == "":
 		err = errors.New("its capture objects have been removed, or taken by another target; run `syphon check FILE`")
+	case !set:
+		err = errMoved
 	}
-	return layoutDigest, err
+	return row, err
 }
 
 // waitOutWriters takes a shared lock on the table for an instant, and returns
@@ -130,18 +170,21 @@ func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, owner pipeline.
 	if err != nil {
 		return err
 	}
-	if found.replaced(at) {
+	if row.refits == at.Refits && found.replaced(at) {
 		return t.Gap("one of its triggers has been dropped and created again")
 	}
 	// A trigger that rewrote rows may have come and gone under another stamp.
 	// Dropping it waited for the table's writers, so their rows are visible now.
-	if q.restamped = found.stamp != at.Stamp; q.restamped {
+	if q.amended = found.stamp != at.Stamp; q.amended {
+		if c.watch > 0 {
+			q.doubt = &pipeline.Doubt{Cause: "DDL has been run on it, which may have disabled a trigger for a while"}
+		}
 		if err := c.source.Rows(ctx, c.namesOf(t.Source).lastWaiting(), func(r *ase.Query) { q.highWater = r.Int(0) }); err != nil {
 			return err
 		}
 	}
 	q.layout, q.trusted, q.stamped = found.layout, found.trusted, time.Now()
-	q.at.Stamp, q.at.Triggers = found.stamp, found.triggers
+	q.at.Stamp, q.at.Triggers, q.at.Refits, q.unordered = found.stamp, found.triggers, row.refits, found.unordered
 	if q.byKey = q.newReading(false); q.images {
 		q.byImage = q.newReading(true)
 	}
@@ -151,7 +194,7 @@ func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, owner pipeline.
 			return explain(t, task.Err)
 		}
 	}
-	if reread || q.restamped {
+	if reread || q.amended {
 		q.at.Reread = max(q.at.Reread, q.highWater)
 	}
 	c.mu.Lock()
@@ -218,7 +261,7 @@ func explain(t *pipeline.Table, err error) error {
 	case number == ase.ErrNoObject:
 		return t.Gap(fmt.Sprintf("the table or one of its capture objects is gone, which can make its writes fail until it is set up again (%v)", err))
 	case number == ase.ErrNoColumn:
-		return fmt.Errorf("a column has been dropped or renamed; run `syphon reload FILE %s`: %w", t.Source, err)
+		return fmt.Errorf("a column of it or of its change table has been dropped or renamed; run `syphon check FILE`: %w", err)
 	case ase.IsDenied(err):
 		return fmt.Errorf("%w; `syphon check FILE` gives the grant", err)
 	}

@@ -30,7 +30,7 @@ func (l *layout) newReading(images bool) *reading {
 	for i, defined := range t.Defined {
 		logged, ok := l.find(defined)
 		if ok && (images || t.IsKey(i)) {
-			r.scanned, scan = append(r.scanned, i), append(scan, "c."+ase.Quote(logged.name))
+			r.scanned, scan = append(r.scanned, i), append(scan, logged.value())
 			r.rowBytes += t.Column(i).Size
 		} else {
 			r.fetched = append(r.fetched, i)
@@ -51,7 +51,7 @@ func (l *layout) newReading(images bool) *reading {
 		// The key's own type lets the server use the table's index.
 		equal := current(logged.defined) + " = " + l.restored(logged.defined)
 		if t.Definition.Columns[logged.defined].Nullable {
-			equal = fmt.Sprintf("(%s or %s is null and c.%s is null)", equal, current(logged.defined), ase.Quote(logged.name))
+			equal = fmt.Sprintf("(%s or %s is null and %s is null)", equal, current(logged.defined), logged.value())
 		}
 		conditions = append(conditions, equal)
 	}

@@ -54,7 +54,13 @@ func skipComment(sql string) string {
 	return ""
 }
 
-func checksum(sql string) string { return digest(16, normalise(sql)) }
+// checksum takes normalised text. The server may keep `or replace` or drop it.
+func checksum(text string) string {
+	if rest, ok := strings.CutPrefix(text, "createorreplace"); ok {
+		text = "create" + rest
+	}
+	return digest(16, text)
+}
 
 var signature = regexp.MustCompile(`syphon:([0-9a-f]{16}):([0-9a-f]{16})`)
 
@@ -75,7 +81,7 @@ type trigger struct {
 
 func (t *trigger) setText(source string) {
 	t.text = normalise(source)
-	if m := signature.FindStringSubmatch(source); m != nil && m[2] == digest(16, t.text) {
+	if m := signature.FindStringSubmatch(source); m != nil && m[2] == checksum(t.text) {
 		t.signed = m[1]
 	}
 }
@@ -102,4 +108,10 @@ func (t *trigger) logs(l *layout, op operation) bool {
 	default:
 		return strings.Contains(t.text, normalise(l.mergeable(op)))
 	}
+}
+
+// logsKeys reports whether the trigger is ours for the operation and at work,
+// whatever layout it was made for.
+func (t *trigger) logsKeys(n names, op operation) bool {
+	return t.generated(n) && t.fires&op != 0 && !t.disabled
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
@@ -106,7 +105,7 @@ func (p *planner) plan(ctx context.Context, t *pipeline.Table) (pipeline.Plan, e
 	if found == nil || found.remote {
 		return refuse(t.Source, "it is not a local table, so a trigger would see none of its rows; copy it in a pipeline with `capture: none`"), nil
 	}
-	candidates, err := layouts(n, t, p.inv.server.PageSize)
+	candidates, err := layouts(n, t, p.inv.server.PageSize, nil)
 	if err != nil {
 		return pipeline.Plan{}, err
 	}
@@ -129,12 +128,12 @@ func (p *planner) plan(ctx context.Context, t *pipeline.Table) (pipeline.Plan, e
 		p.damaged("its trigger %s is on another table, as after a rename", stray.name)
 		p.step(n.dropTrigger(stray))
 	}
-	if !exists || row.layout != l.digest() {
-		if exists {
-			if err := p.findLostColumn(ctx, t); err != nil {
-				return pipeline.Plan{}, err
-			}
+	if exists && row.layout != l.digest() {
+		if l, err = p.planRefit(ctx, l, distrust); err != nil {
+			return pipeline.Plan{}, err
 		}
+	}
+	if !exists || row.layout != l.digest() && p.result.Refit == "" {
 		if refusal := p.rebuild(l, exists); refusal != nil {
 			return *refusal, nil
 		}
@@ -144,11 +143,14 @@ func (p *planner) plan(ctx context.Context, t *pipeline.Table) (pipeline.Plan, e
 			return *refusal, nil
 		}
 	}
-	if len(p.result.Steps) > 0 {
+	if p.result.Damage != "" {
 		p.result.Steps = slices.Insert(p.result.Steps, 0, pipeline.Step{SQL: p.recordInterruption(recorded)})
+		p.result.Refit = ""
 	}
-	if p.ungranted && row.layout == l.digest() {
+	p.result.Optional = p.result.Refit != "" && !p.result.Urgent && l.keysOnly() != nil
+	if p.ungranted && (row.layout == l.digest() || p.result.Refit != "") {
 		p.step(n.grants(p.inv.server.User))
+		p.result.Optional = false
 	}
 	p.result.Denied = p.inv.denial(t.Source, true)
 	if len(p.result.Steps) == 1 && p.ungranted {
@@ -178,23 +180,8 @@ func (p *planner) recordInterruption(recorded bool) string {
 	if recorded {
 		return fmt.Sprintf("update %s set epoch = null where %s", n.stateSQL(), n.stateRow())
 	}
-	return fmt.Sprintf("insert %s (table_name, format, pipeline, target, batch)\nvalues (%s, %d, %s, %s, 0)", n.stateSQL(),
+	return fmt.Sprintf("insert %s (table_name, format, pipeline, target, batch, refits)\nvalues (%s, %d, %s, %s, 0, 0)", n.stateSQL(),
 		ase.Literal(n.table.Table), stateFormat, ase.Literal(label(p.capture.pipeline)), ase.Literal(label(p.owner.Address)))
-}
-
-// findLostColumn makes the plan urgent if our triggers name a column that the
-// table no longer has.
-func (p *planner) findLostColumn(ctx context.Context, t *pipeline.Table) error {
-	if !slices.ContainsFunc(p.triggers, func(t *trigger) bool { return t.generated(p.names) && !t.disabled }) {
-		return nil
-	}
-	sql := fmt.Sprintf("select name from syscolumns where id = %d order by colid", p.inv.tables[p.names.changes()].id)
-	return p.capture.source.Rows(ctx, sql, func(q *ase.Query) {
-		if name := q.String(0); !strings.HasPrefix(name, "syphon_") && t.Definition.FindColumn(name) < 0 {
-			p.damaged("its column %s has been dropped or renamed", name)
-			p.result.Urgent = true
-		}
-	})
 }
 
 // rebuild makes the change table anew. Our triggers go before it does.
@@ -259,6 +246,10 @@ func (p *planner) planTrigger(l *layout, op operation) *pipeline.Plan {
 		}
 		return nil
 	}
+	if slices.ContainsFunc(p.triggers, func(t *trigger) bool { return t.logsKeys(n, op) }) {
+		p.replaceTrigger(l, op)
+		return nil
+	}
 	p.damaged("no trigger logs its %ss", op)
 	for _, t := range p.triggers {
 		blocks := t.name == n.trigger(op).Table || t.fires&op != 0 && (!p.inv.server.SeveralTriggers() || t.merged(n))
@@ -273,12 +264,16 @@ func (p *planner) planTrigger(l *layout, op operation) *pipeline.Plan {
 			return nil
 		}
 	}
-	create := pipeline.Step{SQL: l.createTrigger(op)}
+	p.createTrigger(l, "create", op)
+	return nil
+}
+
+func (p *planner) createTrigger(l *layout, verb string, op operation) {
+	create := pipeline.Step{SQL: l.createTrigger(verb, op)}
 	if !p.inv.server.SeveralTriggers() {
-		create.Guard = n.refuseToReplace(op)
+		create.Guard = p.names.refuseToReplace(op)
 	}
 	p.result.Steps = append(p.result.Steps, create)
-	return nil
 }
 
 func (p *planner) mergeAdvice(t *trigger, op operation) string {

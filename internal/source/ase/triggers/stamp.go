@@ -68,15 +68,20 @@ func (c *Capture) runStamped(ctx context.Context, tasks []*ase.Task, queues []*q
 
 // examination is the state of a table's capture as of its stamp.
 type examination struct {
-	stamp  stamp
-	layout *layout
-	// triggers has the ids of those that Syphon made.
-	triggers []int64
-	trusted  bool
+	stamp              stamp
+	layout             *layout
+	triggers           []madeTrigger
+	trusted, unordered bool
+}
+
+// madeTrigger is the trigger that logs an operation. It is zero unless Syphon made it.
+type madeTrigger struct {
+	ID     int64  `json:"id"`
+	Layout string `json:"layout"`
 }
 
 // examine makes sure that the table is as it was described, and that its
-// triggers log in the layout with that digest.
+// triggers log in the layout with that digest, or at least log its keys.
 func (c *Capture) examine(ctx context.Context, t *pipeline.Table, layoutDigest string) (*examination, error) {
 	inv, err := c.inspectTable(ctx, t)
 	if err != nil {
@@ -93,36 +98,30 @@ func (c *Capture) examine(ctx context.Context, t *pipeline.Table, layoutDigest s
 	if !slices.Equal(now[0].Columns, t.Definition.Columns) || !slices.Equal(now[0].NaturalKey(), t.Definition.NaturalKey()) {
 		return nil, errRedefined
 	}
-	n := c.namesOf(t.Source)
-	candidates, err := layouts(n, t, inv.server.PageSize)
+	n, triggers := c.namesOf(t.Source), inv.triggersOn(t.Source)
+	l, err := c.layoutInUse(ctx, t, inv.server.PageSize, layoutDigest, triggers)
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(candidates, func(l *layout) bool { return l.digest() == layoutDigest })
-	if i < 0 {
-		return nil, t.Gap("its change table was made for other columns")
-	}
-	e := &examination{stamp: found.stamp, layout: candidates[i]}
-	triggers := inv.triggersOn(t.Source)
+	e := &examination{stamp: found.stamp, layout: l, trusted: l.images && inv.distrust(triggers) == "", unordered: inv.grabSize != 1}
 	for _, op := range operations {
-		i := slices.IndexFunc(triggers, func(t *trigger) bool { return t.logs(e.layout, op) && !t.disabled })
+		i := slices.IndexFunc(triggers, func(t *trigger) bool { return t.logs(l, op) && !t.disabled || t.logsKeys(n, op) })
 		if i < 0 {
 			return nil, t.Gap(fmt.Sprintf("no trigger that is enabled logs its %ss", op))
 		}
-		if e.triggers = append(e.triggers, 0); triggers[i].generated(n) {
-			e.triggers[len(e.triggers)-1] = triggers[i].id
+		if e.triggers = append(e.triggers, madeTrigger{}); triggers[i].generated(n) {
+			e.triggers[len(e.triggers)-1] = madeTrigger{triggers[i].id, triggers[i].signed}
 		}
 	}
-	e.trusted = e.layout.images && inv.distrust(triggers) == ""
 	return e, nil
 }
 
 // replaced reports whether a trigger of ours has been dropped and made again
-// since the position. A merged trigger is left out: its owner may replace it,
-// which is one step.
+// since the position. One that a refit replaced is left out, and so is a merged
+// one, which its owner may replace: either is one step.
 func (e *examination) replaced(at position) bool {
-	for i, id := range at.Triggers {
-		if i < len(e.triggers) && id != 0 && e.triggers[i] != 0 && id != e.triggers[i] {
+	for i, was := range at.Triggers[:min(len(at.Triggers), len(e.triggers))] {
+		if now := e.triggers[i]; was.ID != now.ID && was.Layout == now.Layout {
 			return true
 		}
 	}

@@ -9,6 +9,7 @@ package triggers
 
 import (
 	"sync"
+	"time"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
@@ -22,6 +23,8 @@ type Capture struct {
 	source   *ase.Source
 	pipeline string
 	follow   config.Follow
+	// watch is the time between audits. With zero, no doubt is raised.
+	watch time.Duration
 
 	mu      sync.Mutex
 	queues  map[change.Name]*queue
@@ -34,9 +37,9 @@ var (
 )
 
 // New returns the capture of the named pipeline.
-func New(source *ase.Source, pipelineName string, follow config.Follow) *Capture {
+func New(source *ase.Source, pipelineName string, follow config.Follow, watch time.Duration) *Capture {
 	return &Capture{
-		source: source, pipeline: pipelineName, follow: follow,
+		source: source, pipeline: pipelineName, follow: follow, watch: watch,
 		queues: map[change.Name]*queue{},
 	}
 }

@@ -32,7 +32,7 @@ func testLayouts(t rapid.TB, pageSize int, sizes ...int) []*layout {
 	for i, c := range def.Columns {
 		table.Defined, table.Columns = append(table.Defined, i), append(table.Columns, change.Column{Source: c.Name, Type: c.Type})
 	}
-	found, err := layouts(New(nil, "my shop", config.Follow{}).namesOf(table.Source), table, pageSize)
+	found, err := layouts(New(nil, "my shop", config.Follow{}, 0).namesOf(table.Source), table, pageSize, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +43,7 @@ func testLayouts(t rapid.TB, pageSize int, sizes ...int) []*layout {
 func TestStoredNames(t *testing.T) {
 	l := testLayouts(t, 2048, 50)[0]
 	got := []string{l.names.state.Table, l.names.changes().Table, l.names.trigger(onUpdate).Table, l.digest()}
-	want := []string{"syphon_my_shop_21e02318_state", "syphon_my_shop_orders_c1e289c7_chg", "syphon_my_shop_orders_c1e289c7_upd", "2d9e2043f2f5b904"}
+	want := []string{"syphon_my_shop_21e02318_state", "syphon_my_shop_orders_c1e289c7_chg", "syphon_my_shop_orders_c1e289c7_upd", "7d50801f491ab74e"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
@@ -79,13 +79,14 @@ func TestLayouts_WidenAsFarAsFits(t *testing.T) {
 
 func TestTrigger_Recognised(t *testing.T) {
 	l := testLayouts(t, 2048)[0]
-	ours := l.createTrigger(onInsert)
+	ours := l.createTrigger("create", onInsert)
 	for _, c := range []struct {
 		name, text              string
 		generated, merged, logs bool
 	}{
 		{"ours", ours, true, false, true},
 		{"reformatted", "-- reviewed\r\n" + strings.ReplaceAll(ours, "\n", "\r\n\t"), true, false, true},
+		{"refitted", l.createTrigger("create or replace", onInsert), true, false, true},
 		{"added to", ours + "\ninsert audit select id from inserted", false, true, true},
 		{"edited", strings.Replace(ours, "'I'", "'D'", 1), false, true, false},
 		{"commented out", "create trigger t as /* a /* b */ " + l.statements(onInsert) + " */ print '--'", false, false, false},

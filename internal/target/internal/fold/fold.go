@@ -22,10 +22,16 @@ const (
 	Upsert
 	// Patch sets the known cells of the row if it is there.
 	Patch
+	// Create is an Upsert of a row that should not be there yet, and so falls
+	// under the batch's OnDuplicate.
+	Create
 )
 
+// Whole reports whether the action writes every column.
+func (a Action) Whole() bool { return a == Upsert || a == Create }
+
 // Shape has one byte for each column, which says how a statement uses it.
-// Upserts write every column, and have the empty shape.
+// Actions that write every column have the empty shape.
 type Shape string
 
 // The bytes of a Shape.
@@ -101,16 +107,29 @@ func (n *Net) Reduce(b *change.Batch) {
 		case e.Op == change.Delete:
 			o.Item, o.action = Item{ID: id}, Delete
 		case row.Whole():
-			o.Item, o.action = Item{ID: id}, Upsert
+			o.Item, o.action = Item{ID: id}, writing(&b.Conflicts, e, seen, o.action)
 		case !seen:
 			o.Item, o.action = Item{ID: id}, Patch
 		case o.action != Delete:
 			n.overlay(&o.Item, id)
 		}
 	}
-	for _, action := range [...]Action{Delete, Patch, Upsert} {
+	for _, action := range [...]Action{Delete, Patch, Upsert, Create} {
 		n.collect(action)
 	}
+}
+
+// writing is the action for a whole row. An update after an insert that was to
+// be skipped is still made.
+func writing(c *change.Conflicts, e change.Event, seen bool, earlier Action) Action {
+	switch {
+	case c.OnDuplicate != change.Skip && c.OnDuplicate != change.Fail:
+	case seen && earlier == Create && c.OnDuplicate == change.Fail:
+		return Create
+	case !seen && (e.Op == change.Read || e.Op == change.Insert && e.Seq > c.Overlap):
+		return Create
+	}
+	return Upsert
 }
 
 // find returns the outcome for the row's key, adding one if it is new.
@@ -182,7 +201,7 @@ func (n *Net) addGroup(action Action, shape Shape) int {
 // measure sets n.shape, and reports whether the outcome has any effect.
 func (n *Net) measure(o *outcome) bool {
 	n.shape = n.shape[:0]
-	if o.action == Upsert {
+	if o.action.Whole() {
 		return true
 	}
 	table := n.Batch.Table

@@ -25,11 +25,15 @@ const (
 			pipeline text not null,
 			key text not null,
 			value text not null,
-			primary key (pipeline, key)) without rowid`
+			primary key (pipeline, key)) without rowid;
+		create view syphon_set_aside as
+			select pipeline, value ->> 'table' as source_table, value ->> 'key' as key, value ->> 'column' as source_column,
+				value ->> 'error' as error, value -> 'values' as source_row, value ->> 'at' as set_aside_at
+			from syphon_entries e where e.key glob '` + pipeline.AsidePrefix + `*'`
 )
 
 // Tables are the names that the state takes in the file.
-var Tables = []string{"syphon_format", "syphon_pipelines", "syphon_entries"}
+var Tables = []string{"syphon_format", "syphon_pipelines", "syphon_entries", "syphon_set_aside"}
 
 var _ pipeline.Store = (*DB)(nil)
 
@@ -69,7 +73,7 @@ func (db *DB) read(ctx context.Context, c *sql.Conn, prefix string, into *pipeli
 	}
 	// No UTF-8 text has the byte FF.
 	rows, err := c.QueryContext(ctx, `select key, value from syphon_entries where pipeline = ? and key >= ? and key < ?`,
-		db.pipeline, prefix, prefix+"\xff")
+		db.pipeline, prefix, min(prefix+"\xff", pipeline.NotePrefix))
 	if err != nil {
 		return err
 	}
@@ -133,7 +137,21 @@ func (db *DB) Commit(ctx context.Context, c *sql.Conn, mark pipeline.Mark, f fun
 		if err := f(); err != nil {
 			return err
 		}
-		return db.put(ctx, c, mark.Entries)
+		return db.put(ctx, c, mark.All())
+	})
+}
+
+// CommitAfter is Commit for a mark that is known only once the work is done.
+func (db *DB) CommitAfter(ctx context.Context, c *sql.Conn, f func() (pipeline.Mark, error)) error {
+	return db.Transact(ctx, c, func() error {
+		mark, err := f()
+		if err == nil {
+			err = db.admit(ctx, c, mark)
+		}
+		if err != nil {
+			return err
+		}
+		return db.put(ctx, c, mark.All())
 	})
 }
 
@@ -224,6 +242,6 @@ func (db *DB) forget(ctx context.Context, c *sql.Conn) error {
 	if err := c.QueryRowContext(ctx, `select exists (select 1 from syphon_pipelines)`).Scan(&used); err != nil || used {
 		return err
 	}
-	_, err = c.ExecContext(ctx, `drop table syphon_entries; drop table syphon_pipelines; drop table syphon_format`)
+	_, err = c.ExecContext(ctx, `drop view if exists syphon_set_aside; drop table syphon_entries; drop table syphon_pipelines; drop table syphon_format`)
 	return err
 }

@@ -27,7 +27,7 @@ func HasRows(t *change.Table) error {
 
 // LeftOver is the fault of a table that has rows when its source has none.
 func LeftOver(t *change.Table) error {
-	return fmt.Errorf("it is empty on the source but target table %s is not, as after a truncate; run `syphon reload FILE %s`", t.Target, t.Source)
+	return fmt.Errorf("it is empty on the source but target table %s is not, as after a truncate; `syphon run` repairs that, or run `syphon reload FILE %s`", t.Target, t.Source)
 }
 
 // Missing is the fault of a table that should have been created by now.
@@ -49,6 +49,19 @@ func Duplicates(t *change.Table) error {
 // Fault makes err a fault of table t.
 func Fault(t *change.Table, err error) error {
 	return &change.TableError{Table: t.Source, Err: err}
+}
+
+// Duplicate is the fault of a row under `on_duplicate: fail`.
+func Duplicate(row change.Row) *change.TableError {
+	return change.RowError(row, -1, fmt.Errorf("%w; remove that row from the target and resume the table, or set `on_duplicate` to upsert or skip", change.ErrDuplicate))
+}
+
+// Refuse returns nil if the batch's owner lets the row be left out.
+func Refuse(b *change.Batch, row change.Row, fault *change.TableError) error {
+	if b.Conflicts.Refuse == nil {
+		return fault
+	}
+	return b.Conflicts.Refuse(row, fault)
 }
 
 // Whole fails on the first cell of a copied batch that is unavailable.

@@ -1,0 +1,67 @@
+package console
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+)
+
+// Report gives the outcome of a comparison as lines for people.
+func Report(r *pipeline.Report) string {
+	var b strings.Builder
+	var repaired int64
+	for _, t := range r.Tables {
+		repaired += t.Repaired
+		b.WriteString(OneLine(t.Table+": "+summary(t)) + "\n")
+		var listed int64
+		for _, d := range t.Differences {
+			line := fmt.Sprintf("  %-9s  %s", d.Kind, d.Row)
+			if len(d.Columns) > 0 {
+				line += "  in " + strings.Join(d.Columns, ", ")
+			}
+			if listed += d.Count; d.Count > 1 {
+				line += fmt.Sprintf("  (%d times)", d.Count)
+			}
+			b.WriteString(OneLine(line) + "\n")
+		}
+		if more := t.Found() - listed; more > 0 {
+			fmt.Fprintf(&b, "  and %d more\n", more)
+		}
+		if t.Note != "" {
+			b.WriteString("  note: " + OneLine(t.Note) + "\n")
+		}
+	}
+	switch {
+	case r.Equal && repaired > 0:
+		b.WriteString("Repaired: the target is now equal to the source.\n")
+	case r.Equal:
+		b.WriteString("Verified: the target is equal to the source.\n")
+	}
+	return b.String()
+}
+
+func summary(t *pipeline.TableReport) string {
+	if t.Error != "" {
+		return "not compared: " + strings.TrimLeft(strings.TrimPrefix(t.Error, "table "+t.Table), ":, ")
+	}
+	text := fmt.Sprintf("%d rows", t.Source)
+	if t.Changed {
+		text += " changed since --prepare"
+	}
+	if t.Found() == 0 {
+		text += ", equal"
+	}
+	for _, count := range []struct {
+		rows int64
+		what string
+	}{
+		{t.Missing, "missing"}, {t.Extra, "extra"}, {t.Different, "different"}, {t.Repaired, "repaired"},
+		{t.Unsettled, "changing too often to compare"}, {t.Others, "on the target only, as a merge table may have"},
+	} {
+		if count.rows > 0 {
+			text += fmt.Sprintf(", %d %s", count.rows, count.what)
+		}
+	}
+	return text
+}

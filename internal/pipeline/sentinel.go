@@ -1,0 +1,223 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/verify"
+)
+
+// sentinel keeps an eye on a few of a table's rows. A truncate takes them away,
+// and a refill seldom brings them back just as they were, so this catches what
+// leaves the count of rows as it was.
+type sentinel struct {
+	// table leaves out the long columns.
+	table  *Table
+	record *record
+	alarm  chan struct{}
+
+	mu sync.Mutex
+	// comparison is nil until it is needed, and after a fault.
+	comparison *comparison
+	// suspects are the rows that did not match at the last glance.
+	suspects []verify.Suspect
+	// stubborn is the table's entry of that name.
+	stubborn bool
+}
+
+func (s *supervisor) newSentinel() *sentinel {
+	if _, mirror := s.Target.(Mirror); !mirror || s.Config.Verify.Watch == 0 || !s.table.Follows || s.state.record.Uncopied {
+		return nil
+	}
+	return &sentinel{table: s.table.withoutLong(), record: s.state.record, stubborn: s.state.stubborn, alarm: make(chan struct{}, 1)}
+}
+
+// alarmed reports whether the last glance calls for anything. s may be nil.
+func (s *sentinel) alarmed() bool {
+	if s == nil {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.stubborn != (len(s.suspects) > 0)
+}
+
+// sentries is the sentinels of a run, which are glanced at together so that they
+// share their round trips.
+type sentries struct {
+	mu  sync.Mutex
+	all map[*sentinel]bool
+}
+
+func (s *sentries) add(one *sentinel) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.all == nil {
+		s.all = map[*sentinel]bool{}
+	}
+	s.all[one] = true
+}
+
+func (s *sentries) remove(one *sentinel) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.all, one)
+}
+
+func (r *runner) watchSentinels(ctx context.Context) {
+	for r.Config.Verify.Watch > 0 && sleep(ctx, r.Config.Verify.Watch) == nil {
+		r.sentries.mu.Lock()
+		all := slices.Collect(maps.Keys(r.sentries.all))
+		r.sentries.mu.Unlock()
+		r.glance(ctx, all...)
+	}
+}
+
+// glimpse is one glance at a sentinel's rows.
+type glimpse struct {
+	*sentinel
+	comparison *comparison
+	lookup     *Lookup
+	// unmatched holds the digests of the target's rows, until the source shows the same.
+	unmatched map[change.Key]uint64
+	// changed has those of them that the source has.
+	changed map[change.Key]bool
+}
+
+// glance compares the sentinels' rows once. A row that is locked, like any other
+// fault, shows nothing: it is for the table's own work to meet.
+func (r *runner) glance(ctx context.Context, sentinels ...*sentinel) {
+	var glimpses []*glimpse
+	var lookups []*Lookup
+	for _, s := range sentinels {
+		if g, err := r.sample(ctx, s); err == nil {
+			glimpses, lookups = append(glimpses, g), append(lookups, g.lookup)
+		}
+	}
+	r.Source.Lookup(ctx, lookups...)
+	for _, g := range glimpses {
+		if g.lookup.Err != nil {
+			continue
+		}
+		var suspects []verify.Suspect
+		for key := range g.unmatched {
+			// Under skip, the target's row may be meant to differ.
+			if g.changed[key] && g.table.Settings.OnDuplicate != change.Skip || !g.changed[key] && !g.record.Merged {
+				suspects = append(suspects, verify.Suspect{Key: key})
+			}
+		}
+		g.mu.Lock()
+		g.sentinel.comparison, g.suspects = g.comparison, suspects
+		g.mu.Unlock()
+		if g.alarmed() {
+			signal(g.alarm)
+		}
+	}
+}
+
+// sample reads the target's rows, and readies the lookup of the source's.
+func (r *runner) sample(ctx context.Context, s *sentinel) (_ *glimpse, err error) {
+	g := &glimpse{sentinel: s, unmatched: map[change.Key]uint64{}, changed: map[change.Key]bool{}}
+	s.mu.Lock()
+	g.comparison, s.comparison = s.comparison, nil
+	s.mu.Unlock()
+	if g.comparison == nil {
+		if g.comparison, err = r.newComparison(ctx, s.table, s.record, r.rations, poll, retryNever); err != nil {
+			return nil, err
+		}
+	}
+	c := g.comparison
+	var hasher verify.Hasher
+	each := func(see func(change.Key, uint64)) func(*change.Batch) error {
+		return func(b *change.Batch) error {
+			for _, e := range b.Events {
+				see(b.Row(e.After).Key(), hasher.Row(c.Table, b.Row(e.After)))
+			}
+			return nil
+		}
+	}
+	if !c.Multiset {
+		err = c.reflection.Sample(ctx, each(func(key change.Key, digest uint64) { g.unmatched[key] = digest }))
+	}
+	g.lookup = &Lookup{Table: s.table, Keys: slices.Collect(maps.Keys(g.unmatched)), Glance: true, Visit: echoing(ctx, c.reflection, each(func(key change.Key, digest uint64) {
+		if g.changed[key] = true; g.unmatched[key] == digest {
+			delete(g.unmatched, key)
+		}
+	}))}
+	return g, err
+}
+
+// confirmSentinel returns a row of the last glance that really differs, if any does.
+func (t *tender) confirmSentinel(ctx context.Context) (*verify.Difference, error) {
+	s := t.sentinel
+	s.mu.Lock()
+	suspects := s.suspects
+	s.mu.Unlock()
+	if len(suspects) == 0 {
+		return nil, nil
+	}
+	c, err := t.newComparison(ctx, s.table, s.record, t.rations, poll, retryNever)
+	if err != nil {
+		return nil, err
+	}
+	found, _, err := c.Confirm(ctx, suspects)
+	if err != nil && !errors.Is(err, ErrBlocked) {
+		return nil, err
+	}
+	if i := slices.IndexFunc(found, func(d verify.Difference) bool { return d.Key != "" }); i >= 0 {
+		return &found[i], nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.suspects = nil
+	return nil, nil
+}
+
+// heedSentinel raises a doubt if the last glance was right, unless a repair has
+// been tried already.
+func (t *tender) heedSentinel(ctx context.Context) error {
+	if !t.sentinel.alarmed() {
+		return nil
+	}
+	if t.state.stubborn {
+		return t.setStubborn(ctx, false)
+	}
+	found, err := t.confirmSentinel(ctx)
+	if found == nil {
+		return err
+	}
+	d := Doubt{Cause: fmt.Sprintf("row %s differs from the source's with no change to say why", found.Row)}
+	if found.Kind == verify.Extra {
+		d = Doubt{Cause: fmt.Sprintf("row %s has gone from the source with no change to say so, as after a truncate", found.Row), Emptied: true}
+	}
+	return t.note(ctx, func(w *write) { w.raise(d) })
+}
+
+// recheckSentinel keeps rows that no repair can mend, such as those that a trigger
+// of the target alters, from starting one repair after another.
+func (t *tender) recheckSentinel(ctx context.Context) error {
+	if t.sentinel == nil {
+		return nil
+	}
+	t.glance(ctx, t.sentinel)
+	found, err := t.confirmSentinel(ctx)
+	if err != nil || t.state.stubborn == (found != nil) {
+		return err
+	}
+	if found != nil {
+		t.Log.Warn("a row differs from the source's even after a repair; run `syphon verify FILE`", "table", t.table.Source, "key", found.Row)
+	}
+	return t.setStubborn(ctx, found != nil)
+}
+
+func (t *tender) setStubborn(ctx context.Context, stubborn bool) error {
+	t.sentinel.mu.Lock()
+	t.sentinel.stubborn, t.state.stubborn = stubborn, stubborn
+	t.sentinel.mu.Unlock()
+	return t.store(ctx, "stubborn", map[bool]string{true: "1"}[stubborn])
+}
