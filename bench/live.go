@@ -135,6 +135,10 @@ func latencyJob(r *rig) {
 func idleJob(r *rig) {
 	tables := r.size(500)
 	r.manyTables(tables)
+	for table := range tables { // so that each has sentinels to look at
+		r.ase("%s%s", insertOrder(table, -1), insertOrder(table, -2))
+	}
+	r.catchUp()
 	link := r.proxy(0)
 	r.pipeline(link.addr, "'t*'")
 	run := r.follow(tables)
@@ -145,7 +149,7 @@ func idleJob(r *rig) {
 	for range r.runs {
 		// The window is as long as the slowest of Syphon's timers.
 		began, requests, used := time.Now(), link.requests.Load(), run.cpu()
-		r.sleep(r.period(10 * time.Second))
+		r.sleep(r.period(20 * time.Second))
 		window := time.Since(began).Seconds()
 		trips.add(float64(link.requests.Load()-requests) / window)
 		cpu.add((run.cpu() - used).Seconds() / window * 100)

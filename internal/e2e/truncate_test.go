@@ -29,6 +29,12 @@ var unseenWrites = map[string]struct {
 	}, "the source inserted id=100"},
 	"fewer rows": {func(l *lab) { l.unlogged("delete t where id between 100 and 150") }, "counts 249 rows where its changes add up to 300"},
 	"bcp":        {func(l *lab) { l.unlogged("insert t select id + 1000, label from spare") }, "as after a bcp"},
+	"backlog removed": {func(l *lab) {
+		for n := range 4 {
+			l.ase(fmt.Sprintf("update t set label = 'v%d' where id between 2 and 299", n))
+		}
+		l.ase("truncate table " + l.object("t", "chg"))
+	}, "missing from the head of its change table"},
 	"disabled for a while": {func(l *lab) {
 		trigger := l.object("t", "upd")
 		l.ase("alter table t disable trigger " + trigger + " update t set label = 'x' where id = 100 alter table t enable trigger " + trigger)

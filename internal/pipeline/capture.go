@@ -36,8 +36,8 @@ type Capture interface {
 	// values, which gets past a bad value that has since been mended.
 	Attach(ctx context.Context, t *Table, owner Owner, at Position, reread bool) error
 	// Read returns changes of some of the attached tables. When there are
-	// none, it returns within a fraction of a second.
-	Read(ctx context.Context, tables []*Table) []*Delivery
+	// none it may wait for some, but not once it has received from wake.
+	Read(ctx context.Context, tables []*Table, wake <-chan struct{}) []*Delivery
 	// ReadAhead prepares the next Read of tables whose deliveries are being
 	// committed. It returns before they are released. A fault is left for that
 	// Read to meet.

@@ -3,22 +3,23 @@ package pipeline
 import (
 	"context"
 	"sync"
-	"time"
 )
-
-// choreTime is how long a lane goes on taking chores while changes may be waiting.
-const choreTime = 200 * time.Millisecond
 
 // lane delivers the changes of many tables together, so that the round trips
 // and commits do not grow with their number. The writers of the tables that have
 // joined it work only in its goroutine.
 type lane struct {
 	*runner
-	joining chan *member
-	chores  chan *chore
 	members map[*Table]*member
 	// tables holds the members, and is nil when it must be listed again.
 	tables []*Table
+	// wake is signalled when there is something for admit to do.
+	wake chan struct{}
+
+	mu      sync.Mutex
+	joiners []*member
+	chores  []*chore
+	ended   bool
 }
 
 type member struct {
@@ -27,17 +28,19 @@ type member struct {
 	// passing is set for one that leaves once it has caught up.
 	passing bool
 	left    chan error
+	// unwatch stops waking the lane when ctx ends.
+	unwatch func() bool
 }
 
 // chore is work for a member, between two of its batches.
 type chore struct {
-	table *Table
-	work  func(context.Context) error
-	done  chan struct{}
+	writer *writer
+	work   func(context.Context) error
+	done   chan struct{}
 }
 
 func newLane(r *runner) *lane {
-	return &lane{runner: r, joining: make(chan *member), chores: make(chan *chore), members: map[*Table]*member{}}
+	return &lane{runner: r, members: map[*Table]*member{}, wake: make(chan struct{}, 1)}
 }
 
 // join starts delivering an attached table's changes, until ctx ends or that
@@ -45,22 +48,25 @@ func newLane(r *runner) *lane {
 // caught up. None of the table's work is in flight by then.
 func (l *lane) join(ctx context.Context, w *writer, passing bool) <-chan error {
 	m := &member{writer: w, ctx: ctx, passing: passing, left: make(chan error, 1)}
-	select {
-	case l.joining <- m:
-	case <-ctx.Done():
-		m.left <- ctx.Err()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ended {
+		m.left <- context.Canceled
+	} else {
+		l.joiners, m.unwatch = append(l.joiners, m), context.AfterFunc(ctx, func() { signal(l.wake) })
+		signal(l.wake)
 	}
 	return m.left
 }
 
 // do has work done for a member. If that fails, the table leaves the lane, and
 // do waits for ctx, which must end when it has.
-func (l *lane) do(ctx context.Context, t *Table, work func(context.Context) error) error {
-	c := &chore{table: t, work: work, done: make(chan struct{})}
-	select {
-	case l.chores <- c:
-	case <-ctx.Done():
-	}
+func (l *lane) do(ctx context.Context, w *writer, work func(context.Context) error) error {
+	c := &chore{writer: w, work: work, done: make(chan struct{})}
+	l.mu.Lock()
+	l.chores = append(l.chores, c)
+	l.mu.Unlock()
+	signal(l.wake)
 	select {
 	case <-c.done:
 		return nil
@@ -70,58 +76,48 @@ func (l *lane) do(ctx context.Context, t *Table, work func(context.Context) erro
 }
 
 func (l *lane) run(ctx context.Context) {
-	for l.admit(ctx) {
-		l.deliver(ctx, l.Capture.Read(ctx, l.tables))
+	for ctx.Err() == nil {
+		if l.admit(); len(l.members) > 0 {
+			l.list()
+			l.deliver(ctx, l.Capture.Read(ctx, l.tables, l.wake))
+			continue
+		}
+		select {
+		case <-l.wake:
+		case <-ctx.Done():
+		}
 	}
+	l.mu.Lock()
+	l.ended, l.chores = true, nil
+	l.mu.Unlock()
+	l.admit()
 	for t := range l.members {
 		l.evict(t, ctx.Err())
 	}
 }
 
-// admit updates the members and does their chores, and waits until there is a
-// member. It returns false when ctx has ended.
-func (l *lane) admit(ctx context.Context) bool {
+// admit updates the members, and does the chores that are waiting.
+func (l *lane) admit() {
+	l.mu.Lock()
+	joiners, chores := l.joiners, l.chores
+	l.joiners, l.chores = nil, nil
+	l.mu.Unlock()
+	for _, m := range joiners {
+		l.members[m.table], l.tables = m, nil
+	}
+	for _, c := range chores {
+		if m := l.members[c.writer.table]; m == nil || m.writer != c.writer || m.ctx.Err() != nil {
+			continue
+		} else if err := c.work(m.ctx); err != nil {
+			l.evict(m.table, err)
+		} else {
+			close(c.done)
+		}
+	}
 	for t, m := range l.members {
 		if err := m.ctx.Err(); err != nil {
 			l.evict(t, err)
 		}
-	}
-	for began := time.Now(); ctx.Err() == nil; {
-		chores := l.chores
-		if time.Since(began) > choreTime {
-			chores = nil
-		}
-		var m *member
-		select {
-		case m = <-l.joining:
-		case c := <-chores:
-			l.see(c)
-			continue
-		default:
-			if len(l.members) > 0 {
-				l.list()
-				return true
-			}
-			select {
-			case m = <-l.joining:
-			case <-ctx.Done():
-				return false
-			}
-		}
-		l.members[m.table], l.tables = m, nil
-	}
-	return false
-}
-
-func (l *lane) see(c *chore) {
-	m := l.members[c.table]
-	if m == nil {
-		return
-	}
-	if err := c.work(m.ctx); err != nil {
-		l.evict(c.table, err)
-	} else {
-		close(c.done)
 	}
 }
 
@@ -135,6 +131,7 @@ func (l *lane) list() {
 }
 
 func (l *lane) evict(t *Table, err error) {
+	l.members[t].unwatch()
 	l.members[t].left <- err
 	delete(l.members, t)
 	l.tables = nil

@@ -19,9 +19,14 @@ type sentinel struct {
 	// table leaves out the long columns.
 	table  *Table
 	record *record
+	writer *writer
 	alarm  chan struct{}
 
 	mu sync.Mutex
+	// rows holds the digests of the target's rows as of that many commits. It is nil
+	// when they must be read again.
+	rows    map[change.Key]uint64
+	commits int64
 	// comparison is nil until it is needed, and after a fault.
 	comparison *comparison
 	// suspects are the rows that did not match at the last glance.
@@ -30,11 +35,11 @@ type sentinel struct {
 	stubborn bool
 }
 
-func (s *supervisor) newSentinel() *sentinel {
+func (s *supervisor) newSentinel(w *writer) *sentinel {
 	if _, mirror := s.Target.(Mirror); !mirror || s.Config.Verify.Watch == 0 || !s.table.Follows || s.state.record.Uncopied {
 		return nil
 	}
-	return &sentinel{table: s.table.withoutLong(), record: s.state.record, stubborn: s.state.stubborn, alarm: make(chan struct{}, 1)}
+	return &sentinel{table: s.table.withoutLong(), record: s.state.record, writer: w, stubborn: s.state.stubborn, alarm: make(chan struct{}, 1)}
 }
 
 // alarmed reports whether the last glance calls for anything. s may be nil.
@@ -83,7 +88,10 @@ type glimpse struct {
 	*sentinel
 	comparison *comparison
 	lookup     *Lookup
-	// unmatched holds the digests of the target's rows, until the source shows the same.
+	// sampled and sampledAt are for the sentinel's rows and commits.
+	sampled   map[change.Key]uint64
+	sampledAt int64
+	// unmatched holds those of the rows that the source has not shown the same.
 	unmatched map[change.Key]uint64
 	// changed has those of them that the source has.
 	changed map[change.Key]bool
@@ -113,6 +121,9 @@ func (r *runner) glance(ctx context.Context, sentinels ...*sentinel) {
 		}
 		g.mu.Lock()
 		g.sentinel.comparison, g.suspects = g.comparison, suspects
+		if len(g.unmatched) == 0 {
+			g.rows, g.commits = g.sampled, g.sampledAt
+		}
 		g.mu.Unlock()
 		if g.alarmed() {
 			signal(g.alarm)
@@ -120,11 +131,15 @@ func (r *runner) glance(ctx context.Context, sentinels ...*sentinel) {
 	}
 }
 
-// sample reads the target's rows, and readies the lookup of the source's.
+// sample reads the target's rows, unless none has been written since they last
+// matched, and readies the lookup of the source's.
 func (r *runner) sample(ctx context.Context, s *sentinel) (_ *glimpse, err error) {
-	g := &glimpse{sentinel: s, unmatched: map[change.Key]uint64{}, changed: map[change.Key]bool{}}
+	g := &glimpse{sentinel: s, sampledAt: s.writer.commits.Load(), changed: map[change.Key]bool{}}
 	s.mu.Lock()
-	g.comparison, s.comparison = s.comparison, nil
+	if s.commits == g.sampledAt {
+		g.sampled = s.rows
+	}
+	g.comparison, s.comparison, s.rows = s.comparison, nil, nil
 	s.mu.Unlock()
 	if g.comparison == nil {
 		if g.comparison, err = r.newComparison(ctx, s.table, s.record, r.rations, poll, retryNever); err != nil {
@@ -141,9 +156,11 @@ func (r *runner) sample(ctx context.Context, s *sentinel) (_ *glimpse, err error
 			return nil
 		}
 	}
-	if !c.Multiset {
-		err = c.reflection.Sample(ctx, each(func(key change.Key, digest uint64) { g.unmatched[key] = digest }))
+	if g.sampled == nil && !c.Multiset {
+		g.sampled = map[change.Key]uint64{}
+		err = c.reflection.Sample(ctx, each(func(key change.Key, digest uint64) { g.sampled[key] = digest }))
 	}
+	g.unmatched = maps.Clone(g.sampled)
 	g.lookup = &Lookup{Table: s.table, Keys: slices.Collect(maps.Keys(g.unmatched)), Glance: true, Visit: echoing(ctx, c.reflection, each(func(key change.Key, digest uint64) {
 		if g.changed[key] = true; g.unmatched[key] == digest {
 			delete(g.unmatched, key)

@@ -29,7 +29,7 @@ type tender struct {
 // tend works on a table that has been copied, until ctx ends or it fails. In a
 // finite run it returns nil once the table has caught up and is in no doubt.
 func (s *supervisor) tend(ctx context.Context, w *writer) error {
-	t := &tender{supervisor: s, writer: w, sentinel: s.newSentinel()}
+	t := &tender{supervisor: s, writer: w, sentinel: s.newSentinel(w)}
 	if s.finite {
 		if w.lane != nil {
 			if err := <-w.lane.join(ctx, w, true); err != nil {
@@ -111,6 +111,7 @@ func (t *tender) watch(ctx context.Context) error {
 	var alarm chan struct{}
 	if t.sentinel != nil && own && !t.finite {
 		alarm = t.sentinel.alarm
+		t.glance(ctx, t.sentinel)
 		t.sentries.add(t.sentinel)
 		defer t.sentries.remove(t.sentinel)
 	}

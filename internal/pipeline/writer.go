@@ -24,8 +24,9 @@ type writer struct {
 	// solo stands in for the lane where there is none.
 	solo chan struct{}
 
-	// doubt may be read from any goroutine.
-	doubt atomic.Pointer[doubt]
+	// doubt, and the number of commits that had rows, may be read from any goroutine.
+	commits atomic.Int64
+	doubt   atomic.Pointer[doubt]
 	// caughtUp is signalled by each delivery that has, and doubted by each new doubt.
 	caughtUp, doubted chan struct{}
 }
@@ -43,7 +44,7 @@ func (s *supervisor) newWriter(l *lane) *writer {
 // from its lane.
 func (w *writer) do(ctx context.Context, work func(context.Context) error) error {
 	if w.lane != nil {
-		return w.lane.do(ctx, w.table, work)
+		return w.lane.do(ctx, w, work)
 	}
 	w.solo <- struct{}{}
 	defer func() { <-w.solo }()
@@ -156,7 +157,9 @@ func (w *write) committed() {
 		w.doubt.Store(w.raised)
 		signal(w.doubted)
 	}
-	w.sieve.committed()
+	if w.sieve.committed(); len(w.batch.Events) > 0 {
+		w.commits.Add(1)
+	}
 }
 
 // commit applies the writes in one transaction. It leaves out any whose table

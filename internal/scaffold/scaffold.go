@@ -76,6 +76,9 @@ target:
   # password: ${env:PGPASSWORD}
   # existing: refuse               # rows already there: refuse, merge or truncate
 
+# Only a comparison is sure to find what fires no trigger, such as bcp and writetext.
+# verify: {every: 24h, repair: true}
+
 tables:
 `
 

@@ -81,6 +81,9 @@ func (r *round) deliver(maxEvents int) *pipeline.Delivery {
 	}
 	r.next, d.Doubt = q.at, q.doubt
 	r.next.Batch, r.next.IDs, r.next.Rows = q.at.Batch+1, ids, q.at.Rows+growth
+	if len(ids) > 0 {
+		r.next.Passed = max(q.at.Passed, ids[len(ids)-1][1])
+	}
 	r.batch.Origin, q.read = q.at.Epoch, r
 	d.Batch, d.Position = &r.batch, r.next.encode()
 	return d

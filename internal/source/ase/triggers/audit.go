@@ -148,3 +148,33 @@ func (q *queue) judge(s *census) {
 	}
 	q.at.Rows, q.at.Slack, q.amended, q.idle = s.rows, s.slack, true, 0
 }
+
+// beforeQueue is the id before the first that is waiting or is yet to be given out.
+func (c *Capture) beforeQueue(ctx context.Context, n names) (int64, error) {
+	var ids []int64
+	// The next id is read first, so that a row added in between shows in the second.
+	err := c.source.Rows(ctx, fmt.Sprintf(`select convert(bigint, next_identity(%s))
+select min(syphon_id) from %s where %s at isolation read uncommitted`, ase.Literal(n.changes().String()), n.changesSQL(), waiting), func(q *ase.Query) {
+		if id := q.Int(0); id > 0 {
+			ids = append(ids, id)
+		}
+	})
+	if len(ids) == 0 {
+		return 0, err
+	}
+	return slices.Min(ids) - 1, err
+}
+
+// lookForHole notices a backlog that someone removed while it was not being read.
+// A rollback or a crash of the server skips ids too, so a small hole is let pass.
+func (c *Capture) lookForHole(ctx context.Context, q *queue) error {
+	if c.watch == 0 {
+		return nil
+	}
+	before, err := c.beforeQueue(ctx, q.names)
+	if missing := before - q.at.Passed; missing > 2*identityGap {
+		q.doubt = &pipeline.Doubt{Cause: fmt.Sprintf("%d ids are missing from the head of its change table, as after a large rollback, or if that was emptied", missing)}
+		q.at.Passed, q.amended = before, true
+	}
+	return err
+}

@@ -11,6 +11,9 @@ import (
 // stateFormat is the version of the state table and the change tables.
 const stateFormat = 1
 
+// identityGap bounds the ids that a crash of the server skips.
+const identityGap = 1000
+
 // The values of syphon_op.
 const (
 	opInsert = 'I'
@@ -46,7 +49,7 @@ func (l *layout) createChanges() string {
 	for _, c := range l.columns {
 		fmt.Fprintf(&b, ",\n    %s %s null", ase.Quote(c.name), c.typ)
 	}
-	return b.String() + "\n) lock datarows with identity_gap = 1000"
+	return fmt.Sprintf("%s\n) lock datarows with identity_gap = %d", b.String(), identityGap)
 }
 
 // createIndex puts the waiting rows, whose syphon_delivered is NULL, together.

@@ -3,7 +3,6 @@ package triggers
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -17,8 +16,6 @@ const (
 	halvings = 5
 	// pollsPerStamp is how seldom a quiet table's stamp is read.
 	pollsPerStamp = 10
-	// longestSleep lets the caller see to tables that join or leave.
-	longestSleep = 100 * time.Millisecond
 
 	// leastRows leaves room for an update's new row to follow its old one
 	// when other writers' rows come between them.
@@ -31,8 +28,8 @@ const (
 
 // Read implements [pipeline.Capture]. Whatever the number of tables, it takes
 // one round trip for each step: probe, scan, count, and reading rows by key.
-func (c *Capture) Read(ctx context.Context, tables []*pipeline.Table) []*pipeline.Delivery {
-	due, failed := c.audit(ctx, c.waitUntilDue(ctx, tables))
+func (c *Capture) Read(ctx context.Context, tables []*pipeline.Table, wake <-chan struct{}) []*pipeline.Delivery {
+	due, failed := c.audit(ctx, c.waitUntilDue(ctx, tables, wake))
 	due, deliveries := c.probe(ctx, due)
 	deliveries = append(deliveries, failed...)
 	rounds := c.startRounds(due)
@@ -77,27 +74,25 @@ func (c *Capture) ReadAhead(ctx context.Context, tables []*pipeline.Table) {
 }
 
 // waitUntilDue returns the queues to look at now, the longest overdue first.
-func (c *Capture) waitUntilDue(ctx context.Context, tables []*pipeline.Table) []*queue {
-	now := time.Now()
-	wake := now.Add(longestSleep)
-	var due []*queue
+func (c *Capture) waitUntilDue(ctx context.Context, tables []*pipeline.Table, wake <-chan struct{}) []*queue {
+	queues := make([]*queue, len(tables))
 	c.mu.Lock()
-	for _, t := range tables {
-		if q := c.queues[t.Source]; !q.due.After(now) {
-			due = append(due, q)
-		} else if q.due.Before(wake) {
-			wake = q.due
-		}
+	for i, t := range tables {
+		queues[i] = c.queues[t.Source]
 	}
 	c.mu.Unlock()
-	if len(due) == 0 {
+	byDue := func(a, b *queue) int { return a.due.Compare(b.due) }
+	if wait := time.Until(slices.MinFunc(queues, byDue).due); wait > 0 {
 		select {
 		case <-ctx.Done():
-		case <-time.After(wake.Sub(now)):
+		case <-wake:
+		case <-time.After(wait):
 		}
 	}
-	slices.SortFunc(due, func(a, b *queue) int { return a.due.Compare(b.due) })
-	return due
+	now := time.Now()
+	queues = slices.DeleteFunc(queues, func(q *queue) bool { return q.due.After(now) })
+	slices.SortFunc(queues, byDue)
+	return queues
 }
 
 // reschedule picks times on a common grid, so that tables fall due together
@@ -123,7 +118,7 @@ func (c *Capture) probe(ctx context.Context, due []*queue) (busy []*queue, faile
 			busy = append(busy, q)
 			continue
 		}
-		tasks = append(tasks, number(fmt.Sprintf("if exists (select 1 from %s where %s) select 1 else select 0", q.names.changesSQL(), waiting), &found[len(quiet)]))
+		tasks = append(tasks, number(q.probeSQL, &found[len(quiet)]))
 		if quiet = append(quiet, q); time.Since(q.stamped) > pollsPerStamp*c.follow.Poll {
 			q.stamped, unstamped = time.Now(), append(unstamped, q)
 		}

@@ -22,6 +22,8 @@ type position struct {
 	Batch int64 `json:"batch"`
 	// IDs are the last delivery's. Earlier ones have been purged.
 	IDs idSet `json:"ids,omitempty"`
+	// Passed is the highest id that has been delivered, or is known not to come.
+	Passed int64 `json:"passed,omitempty"`
 	// Reread is the id up to which images are not to be believed.
 	Reread int64 `json:"reread,omitempty"`
 	// Stamp, Triggers and Refits are from the last examination of the table.

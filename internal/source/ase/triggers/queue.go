@@ -42,6 +42,8 @@ type queue struct {
 	// due is when to look next, and idle how many looks in a row found nothing.
 	due  time.Time
 	idle int
+	// probeSQL asks whether any change is waiting.
+	probeSQL string
 	// want is how many rows to ask for.
 	want int
 	// read is the round that awaits Release, and ahead the one after it, if
@@ -83,6 +85,9 @@ func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, owner pipeline.O
 		at.Reread = last
 	default:
 		err = c.source.Exec(ctx, inSmallSteps(c.removal(n, n.through(last, "epoch = "+ase.Literal(at.Epoch)))))
+	}
+	if err == nil {
+		at.Passed, err = c.beforeQueue(ctx, n)
 	}
 	if err != nil {
 		return "", err
@@ -185,6 +190,7 @@ func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, owner pipeline.
 	}
 	q.layout, q.trusted, q.stamped = found.layout, found.trusted, time.Now()
 	q.at.Stamp, q.at.Triggers, q.at.Refits, q.unordered = found.stamp, found.triggers, row.refits, found.unordered
+	q.probeSQL = fmt.Sprintf("if exists (select 1 from %s where %s) select 1 else select 0", q.names.changesSQL(), waiting)
 	if q.byKey = q.newReading(false); q.images {
 		q.byImage = q.newReading(true)
 	}
@@ -196,6 +202,9 @@ func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, owner pipeline.
 	}
 	if reread || q.amended {
 		q.at.Reread = max(q.at.Reread, q.highWater)
+	}
+	if err := c.lookForHole(ctx, q); err != nil {
+		return explain(t, err)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
