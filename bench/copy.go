@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // copyJob times each way of filling a new table and building its primary key.
@@ -16,16 +18,17 @@ func copyJob(r *rig, t table) {
 	r.numbers(rows)
 	r.create(t, rows)
 	r.pipeline(r.addr, t.name)
-	r.preparePeers(t)
+	r.preparePeers(t, rows)
 	var ceiling series
-	peers := r.copyPeers(t)
+	peers := r.copyPeers(t, rows)
 	times := make([]series, len(peers))
 	title := fmt.Sprintf("Copy of %s rows of %s", short(rows), t.name)
 	spent := r.profile(title)
-	for range r.runs {
+	for run := range r.runs {
 		ceiling.add(float64(rows) / r.timed(func() { r.scan(t) }) / 1e6)
-		for i, p := range peers {
-			if i == 0 {
+		for turn := range peers {
+			i := (turn + run) % len(peers) // each goes first in some run
+			if p := peers[i]; i == 0 {
 				times[i].add(r.profiled(spent, p.run))
 			} else {
 				times[i].add(r.timed(p.run))
@@ -57,9 +60,12 @@ func (r *rig) scan(t table) {
 
 // preparePeers has Syphon copy the table once, which gives the peers their
 // column types and the ready file.
-func (r *rig) preparePeers(t table) {
+func (r *rig) preparePeers(t table, rows int) {
 	r.catchUp()
 	r.psql(fmt.Sprintf(`\copy (select * from %s order by id) to ready.bin binary`, t.name))
+	for n := range streams {
+		r.psql(fmt.Sprintf(`\copy (%s order by id) to ready%d.bin binary`, share(t, rows, n), n))
+	}
 	r.syphon("teardown", "p.yaml")
 	host, port, err := net.SplitHostPort(r.addr)
 	must(err)
@@ -75,15 +81,26 @@ func (r *rig) preparePeers(t table) {
 		t.name, host, port, columns)
 }
 
+// streams is how many connections Syphon copies a table over, by default.
+const streams = 4
+
+// share selects the rows of one stream.
+func share(t table, rows, n int) string {
+	return fmt.Sprintf("select * from %s where id > %d and id <= %d", t.name, n*rows/streams, (n+1)*rows/streams)
+}
+
 // peerPacketSize is the largest that FreeTDS asks for.
 const peerPacketSize = 32256
 
-func (r *rig) psql(commands ...string) {
+func (r *rig) psql(commands ...string) { must(r.tryPsql(commands...)) }
+
+func (r *rig) tryPsql(commands ...string) error {
 	args := []string{"-X", "-q", "-v", "ON_ERROR_STOP=1", r.pgURL}
 	for _, c := range commands {
 		args = append(args, "-c", c)
 	}
-	r.command(r.server.Program("psql"), args...)
+	_, err := r.tryCommand(r.server.Program("psql"), args...)
+	return err
 }
 
 type peer struct {
@@ -92,9 +109,18 @@ type peer struct {
 }
 
 // copyPeers has Syphon first, and PostgreSQL alone second.
-func (r *rig) copyPeers(t table) []peer {
+func (r *rig) copyPeers(t table, rows int) []peer {
 	load := func(how string) {
 		r.psql("create table "+t.name+" (like shape)", how, "alter table "+t.name+" add primary key (id)")
+	}
+	loadAtOnce := func(how func(n int) string) {
+		r.psql("create table " + t.name + " (like shape)")
+		var group errgroup.Group
+		for n := range streams {
+			group.Go(func() error { return r.tryPsql(how(n)) })
+		}
+		must(group.Wait())
+		r.psql("alter table " + t.name + " add primary key (id)")
 	}
 	freebcp := fmt.Sprintf("freebcp demo.dbo.%s out %%s -c -S sim -U sa -P sybase -A %d", t.name, peerPacketSize)
 	return []peer{
@@ -102,6 +128,14 @@ func (r *rig) copyPeers(t table) []peer {
 		{"binary \\copy from a ready file", func() { load(`\copy ` + t.name + " from ready.bin binary") }},
 		{"freebcp piped into \\copy", func() {
 			load(fmt.Sprintf(`\copy %s from program '%s 3>&1 >/dev/null' null ''`, t.name, fmt.Sprintf(freebcp, "/dev/fd/3")))
+		}},
+		{"freebcp piped, four at once", func() {
+			loadAtOnce(func(n int) string {
+				return fmt.Sprintf(`\copy %s from program 'freebcp "%s" queryout /dev/fd/3 -c -S sim -D demo -U sa -P sybase -A %d 3>&1 >/dev/null' null ''`, t.name, share(t, rows, n), peerPacketSize)
+			})
+		}},
+		{"binary \\copy, four at once", func() {
+			loadAtOnce(func(n int) string { return fmt.Sprintf(`\copy %s from ready%d.bin binary`, t.name, n) })
 		}},
 		{"freebcp, then \\copy", func() {
 			r.command("sh", "-c", fmt.Sprintf(freebcp, "rows.txt"))

@@ -14,14 +14,16 @@ import (
 )
 
 // command runs a program in the job's folder, and returns its output.
-func (r *rig) command(name string, args ...string) string {
+func (r *rig) command(name string, args ...string) string { return got(r.tryCommand(name, args...)) }
+
+func (r *rig) tryCommand(name string, args ...string) (string, error) {
 	cmd := exec.CommandContext(r.ctx, name, args...)
 	cmd.Dir, cmd.Env = r.dir, append(os.Environ(), "XDG_STATE_HOME="+r.dir, "TDSVER=5.0", "LC_ALL=C.UTF-8", "FREETDSCONF="+filepath.Join(r.dir, "freetds.conf"))
 	out, err := cmd.CombinedOutput()
 	if err != nil {
-		must(fmt.Errorf("%s %s: %w\n%s", name, strings.Join(args, " "), err, out))
+		return "", fmt.Errorf("%s %s: %w\n%s", name, strings.Join(args, " "), err, out)
 	}
-	return string(out)
+	return string(out), nil
 }
 
 func (r *rig) syphon(args ...string) { r.command(r.program, args...) }

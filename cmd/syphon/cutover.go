@@ -60,6 +60,7 @@ defaults and identities.
 	flags.BoolVar(&prepare, "prepare", false, "do the long work, while the source is in use")
 	flags.BoolVar(&show, "print", false, "only show the SQL for the target, and what cannot be carried over")
 	flags.BoolVar(&options.Full, "full", false, "compare every row, and not only those changed since --prepare")
+	flags.BoolVar(&options.Restart, "restart", false, "do not go on from a --prepare that was stopped")
 	flags.DurationVar(&options.Quiet, "quiet-for", 2*time.Second, "how long the source must go without a write")
 	flags.BoolVar(&undo, "undo", false, "follow the source again, and lose what has been written to the target since")
 	return cmd
@@ -68,7 +69,7 @@ defaults and identities.
 func (a *app) undoCutover(ctx context.Context, p *pipeline.Pipeline) error {
 	err := p.UndoCutover(ctx)
 	if err == nil {
-		a.printf("A run now follows the source again, and makes the target equal to it.\n")
+		a.printf("A run now follows the source again, and makes the target equal to it. Run `syphon check FILE` first: foreign keys need a privilege.\n")
 	}
 	return err
 }

@@ -22,7 +22,10 @@ var ErrDuplicate = errors.New("the target already has a row with this key")
 type Clash struct {
 	// Holders are the target's rows that have values which the batch's rows need.
 	Holders []Key
-	Err     error
+	// Evictable is set when deleting a row and writing it later loses nothing: the
+	// table has no trigger, and no column but the replicated ones.
+	Evictable bool
+	Err       error
 }
 
 func (c *Clash) Error() string { return c.Err.Error() }

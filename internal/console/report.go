@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 )
@@ -10,9 +11,10 @@ import (
 // Report gives the outcome of a comparison as lines for people.
 func Report(r *pipeline.Report) string {
 	var b strings.Builder
-	var repaired int64
+	var repaired, unsettled int64
+	resumed := false
 	for _, t := range r.Tables {
-		repaired += t.Repaired
+		repaired, unsettled = repaired+t.Repaired, unsettled+t.Unsettled
 		b.WriteString(OneLine(t.Table+": "+summary(t)) + "\n")
 		var listed int64
 		for _, d := range t.Differences {
@@ -28,11 +30,19 @@ func Report(r *pipeline.Report) string {
 		if more := t.Found() - listed; more > 0 {
 			fmt.Fprintf(&b, "  and %d more\n", more)
 		}
+		if t.Since != nil {
+			resumed = true
+			b.WriteString("  note: this went on from a verify that was stopped, so some rows are as of " + t.Since.Format(time.RFC3339) + "\n")
+		}
 		if t.Note != "" {
 			b.WriteString("  note: " + OneLine(t.Note) + "\n")
 		}
 	}
 	switch {
+	case r.Equal && resumed:
+		b.WriteString("No difference is left among the rows as they were read. Verify again for a verdict as of now.\n")
+	case r.Equal && unsettled > 0:
+		fmt.Fprintf(&b, "Verified: no difference is left, but %d rows changed too often to be compared.\n", unsettled)
 	case r.Equal && repaired > 0:
 		b.WriteString("Repaired: the target is now equal to the source.\n")
 	case r.Equal:

@@ -207,3 +207,46 @@ func TestUsersTarget_UniqueOnlyThere(t *testing.T) {
 	l.fails(catchUp, "row id=4", "unique")
 	l.expect(l.pgRows("select count(*) from t"), "3")
 }
+
+func TestMovingValues_DeleteNothingElse(t *testing.T) {
+	for name, ddl := range map[string]string{
+		"trigger": `create function tidy() returns trigger language plpgsql as 'begin delete from child where id = old.id; return old; end';
+			create trigger tidy after delete on t for each row execute function tidy()`,
+		"cascade":   "alter table child add foreign key (id) references t on delete cascade",
+		"exclusion": "alter table t drop constraint t_place_key, add exclude (place with =)",
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t, asesim.Options{})
+			l.ase("create table t (id int primary key, place int unique)\ngo\ninsert t values (1, 1)")
+			l.pgRows("create table t (id int primary key, place int unique); create table child as select generate_series(1, 2) as id")
+			l.write(file{tables: "t"})
+			l.start("run p.yaml").says("following")
+			l.ase("insert t values (2, 2)")
+			l.converges("t")
+			l.pgRows(ddl)
+			l.ase("update t set place = 3 - place")
+			l.converges("t")
+			l.expect(l.pgRows("select count(*) from child"), "2")
+		})
+	}
+}
+
+func TestUniqueOnlyThere_WithNoKeyToGoBy(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("t", 3)
+	l.ase("update t set label = 'same'")
+	l.pgRows("create table t (id text primary key, label text unique)")
+	l.write(file{tables: "t"})
+	l.fails(catchUp, "refused rows of its copy")
+}
+
+func TestSkippedRow_OutlastsARepairThatNobodyAskedFor(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("t", 3)
+	l.pgRows("create table t (id int primary key, label text); insert into t values (3, 'mine')")
+	l.write(file{tables: "{name: t, existing: merge, on_duplicate: skip}"})
+	l.ok(catchUp)
+	l.ase("create index labels on t (label)")
+	l.ok(catchUp, "msg=repaired")
+	l.expect(l.pgRows("select label from t where id = 3"), "mine")
+}

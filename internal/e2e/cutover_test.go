@@ -69,13 +69,14 @@ func TestCutover(t *testing.T) {
 	for _, command := range []string{"reload p.yaml --all", "resume p.yaml", "verify p.yaml --repair", "run p.yaml --from copy", "cutover p.yaml --prepare"} {
 		l.fails(command, "has been cut over")
 	}
-	l.fails(cutover, "since the cutover")
+	l.fails("teardown p.yaml", "since the cutover", "--force")
+	l.ok(cutover, "since the cutover")
 	l.expect(l.pgRows("select count(*) from orders"), "101")
 
 	l.ok("cutover p.yaml --undo")
 	l.converges("customers", "orders")
 	run.interrupt()
-	l.ok(cutover, "would have spared")
+	l.ok(cutover, "has not found it equal")
 	l.ok(cutover)
 	l.ok("teardown p.yaml")
 	l.expect(l.ourObjects())
@@ -110,4 +111,73 @@ func TestCutover_OtherTargets(t *testing.T) {
 
 	l.write(file{name: "lines", tables: "orders", target: "jsonl:-"})
 	l.fails(cutover, "no tables to cut over to")
+}
+
+func TestCutover_HoldsForTheWholePipeline(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("t", 2)
+	l.ase("create table keyless (n int)")
+	l.write(file{tables: "'*'", targetKeys: "existing: truncate,"})
+	l.ok(catchUp)
+	l.ase("insert keyless values (1)")
+	l.ok("cutover p.yaml --prepare", "left for the cutover")
+	l.differs(cutover, "n=1")
+	l.ok("verify p.yaml --repair")
+	l.ok(cutover)
+
+	l.pgRows("create table later (id int, label text); insert into later values (9, 'live'); insert into t values (9, 'live'); insert into keyless values (9)")
+	l.items("later", 1)
+	l.ok("teardown p.yaml t")
+	l.fails("reload p.yaml t", "has been cut over")
+	l.fails(catchUp, "has been cut over")
+	l.ok(cutover)
+	l.expect(l.pgRows("select label from later; select label from t where id = 9"), "live", "live")
+
+	l.ok("cutover p.yaml --undo")
+	l.ok(catchUp)
+	l.equal("t", "later", "keyless")
+}
+
+func TestCutover_ComparesAllOfATableInDoubt(t *testing.T) {
+	for name, more := range map[string]string{"found by a run": "verify: {every: 100ms}", "unwatched": unwatched} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t, asesim.Options{})
+			l.items("t", 100)
+			l.write(file{tables: "t", more: more})
+			run := l.start("run p.yaml").says("following")
+			l.ok("cutover p.yaml --prepare")
+			l.unlogged("update t set label = 'unseen' where id = 50")
+			if more != unwatched {
+				run.says("1 rows differ")
+			}
+			l.differs(cutover, "id=50")
+		})
+	}
+}
+
+func TestCutover_FailedIndexCutsNothingOver(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("t", 2)
+	l.ase("create unique index labels on t (label)")
+	l.pgRows("create table t (id int primary key, label text); insert into t values (9, 'item 1')")
+	l.write(file{tables: "t", targetKeys: "existing: merge,"})
+	l.ok(catchUp)
+	l.fails(cutover, "nothing has been cut over")
+	l.expect([]string{l.status("dbo.t").State}, "following")
+}
+
+func TestPreparedIndex_LetsEveryValueShift(t *testing.T) {
+	for name, target := range map[string]string{"postgres": "", "sqlite": "sqlite:copy.db"} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t, asesim.Options{})
+			l.items("spare", 1500)
+			l.ase("create table t (id int primary key, place int unique)\ngo\ninsert t select id, id from spare")
+			l.write(file{tables: "t", target: target, more: "follow: {poll: 20ms, batch_rows: 500}"})
+			l.ok(catchUp)
+			l.ok("cutover p.yaml --prepare")
+			l.ase("update t set place = place + 1")
+			l.ok(cutover, "1500 rows changed since --prepare, equal")
+			l.ok("verify p.yaml")
+		})
+	}
 }

@@ -224,3 +224,81 @@ func TestNewTable_IsPickedUp(t *testing.T) {
 	l.equal("order_a", "order_b")
 	l.expect(l.pgRows("select to_regclass('unmatched')"), "NULL")
 }
+
+func TestWidenedKey_InSQLite(t *testing.T) {
+	for _, c := range [][3]string{{"int", "numeric(20,0)", "1"}, {"numeric(5,0)", "numeric(25,2)", "1"}, {"date", "datetime", "'20200101'"}, {"char(2)", "char(4)", "'a'"}} {
+		t.Run(c[1], func(t *testing.T) {
+			l := newLab(t, asesim.Options{})
+			l.ase(fmt.Sprintf("create table t (id %s primary key, v int)\ngo\ninsert t values (%s, 1)", c[0], c[2]))
+			l.write(file{tables: "t", target: "sqlite:copy.db"})
+			l.ok(catchUp)
+			l.ase("alter table t modify id " + c[1] + " not null\ngo\nupdate t set v = 2")
+			l.ok(catchUp)
+			l.expect(l.sqliteRows("copy.db")("select v from t"), "2")
+			l.ok("verify p.yaml")
+		})
+	}
+}
+
+func TestOtherKey_NeedsAReload(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.ase("create table t (id int, b int, constraint k primary key (id))\ngo\ninsert t values (1, 1)")
+	l.write(file{tables: "t"})
+	l.ok(catchUp)
+	l.ase("alter table t drop constraint k\ngo\nalter table t add primary key (id, b)\ngo\ninsert t values (1, 2)")
+	l.fails(catchUp, "its key or its entry in the file has changed")
+	l.ok("reload p.yaml t")
+	l.ok(catchUp)
+	l.ase("insert t values (1, 3) delete t where b = 1")
+	l.ok(catchUp)
+	l.equal("t")
+}
+
+func TestDroppedColumn_OfAFilter(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("t", 2)
+	l.items("other", 2)
+	l.write(file{tables: "{name: t, where: label <> 'x', exclude: [label]}, other"})
+	l.ok(catchUp)
+	l.ase("alter table t drop label\ngo\ndelete other where id = 1")
+	l.fails(catchUp, "is not a column of the table")
+	l.ase("insert t values (3)")
+	l.equal("other")
+}
+
+func TestWidenedKey_UnderAMergedTrigger(t *testing.T) {
+	l := newLab(t, asesim.Options{Version: "15.7"})
+	l.items("t", 2)
+	l.ase("create trigger mine on t for insert as return")
+	l.write(file{tables: "t"})
+	merge := func() {
+		script := l.ok("setup --print p.yaml")
+		_, commented, _ := strings.Cut(script, "\n--\n")
+		commented, _, _ = strings.Cut(commented, "\n\n")
+		l.tsql(script)
+		l.ase("create trigger mine on t for insert as\n" + strings.ReplaceAll(commented, "-- ", ""))
+	}
+	merge()
+	l.ok(catchUp)
+	l.ase("alter table t modify id numeric(20,0) not null\ngo\ninsert t values (11, 'a')")
+	for range 2 {
+		l.fails(catchUp, "replace Syphon's statements in that trigger")
+	}
+	l.ase("insert t values (12, 'b')")
+	merge()
+	l.write(file{tables: "t", more: unwatched})
+	l.ok(catchUp)
+	l.ase("insert t values (99999999999999999999, 'c')")
+	l.ok(catchUp)
+	l.equal("t")
+}
+
+func TestNewTable_IsCopiedUnderStartNow(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("t1", 2)
+	l.write(file{tables: "{name: 't*', start: now}"})
+	l.ok(catchUp)
+	l.items("t2", 3)
+	l.ok(catchUp)
+	l.expect(l.pgRows("select count(*) from t1; select count(*) from t2"), "0", "3")
+}

@@ -154,7 +154,6 @@ func TestRowsThatNoRepairMends_StartOnlyOne(t *testing.T) {
 		create function shout() returns trigger language plpgsql as 'begin new.label = upper(new.label); return new; end';
 		create trigger shout before insert or update on t for each row execute function shout()`)
 	l.write(file{tables: "t"})
-	l.ok(catchUp)
 	l.ok(catchUp, "even after a repair")
 	if out := l.start(catchUp).exits(0).output(); strings.Contains(out, "repairing") {
 		t.Error(out)
@@ -178,4 +177,38 @@ func TestTampering_IsAGapWhileRunning(t *testing.T) {
 			run.says("gap in the captured changes")
 		})
 	}
+}
+
+func TestTruncate_DuringTheCopy(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("t", 100)
+	l.items("spare", 100)
+	proxy, held, release := l.holdAt("[id] > 50 and")
+	l.addr = proxy
+	l.write(file{tables: "t", more: "copy: {chunk_rows: 10, readers: 1}"})
+	run := l.start(catchUp)
+	<-held
+	l.unlogged("truncate table t " + refill("'new'", "1 = 1"))
+	close(release)
+	run.exits(0)
+	l.equal("t")
+}
+
+func TestRefill_AgainDuringItsRepair(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("t", 300)
+	l.items("spare", 300)
+	l.write(file{tables: "t"})
+	l.ok(catchUp)
+	l.unlogged("truncate table t " + refill("case when id = 150 then label else 'second' end", "1 = 1"))
+	// The repair's write waits here, having read its rows.
+	l.pgRows("begin; select from t where id = 200 for update")
+	run := l.start(catchUp).says("repairing")
+	l.untilRows(func() []string {
+		return l.pgRows("select count(*) from pg_locks where not granted and pg_backend_pid() = any (pg_blocking_pids(pid))")
+	}, "1")
+	l.unlogged("truncate table t " + refill("'third'", "1 = 1"))
+	l.pgRows("commit")
+	run.exits(0)
+	l.equal("t")
 }

@@ -242,7 +242,7 @@ func TestVerify_Resumes(t *testing.T) {
 	l.addr = direct
 	l.write(file{tables: "t", more: more})
 	l.must(os.CopyFS(filepath.Join(l.dir, "copy"), os.DirFS(filepath.Join(l.dir, "state", "syphon"))))
-	l.differs("verify p.yaml", "taking up a comparison", "dbo.t: 100 rows, 2 missing\n")
+	l.differs("verify p.yaml", "taking up a comparison", "dbo.t: 100 rows, 2 missing\n", "some rows are as of")
 	l.differs("verify p.yaml", "2 missing, 1 different")
 	l.differs("verify p.yaml --state copy --restart", "2 missing, 1 different")
 }
@@ -264,4 +264,27 @@ func TestVerify_OnASchedule(t *testing.T) {
 	l.write(file{tables: "t", more: "verify: {every: 100ms, repair: true, watch: 0s}"})
 	l.start("run p.yaml").says("repaired=1")
 	l.equal("t")
+}
+
+func TestRepair_LeavesOtherTablesAsTheyAre(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("stuck", 2)
+	l.ase("create table t (id datetime primary key)\ngo\ninsert t values ('2020-01-01 10:00:00.003')")
+	l.write(file{tables: "t, stuck"})
+	l.ok(catchUp)
+	l.ase("update stuck set label = char(0)")
+	l.fails(catchUp, "dbo.stuck")
+	// The source takes the two times for the same.
+	l.pgRows("update t set id = '2020-01-01 10:00:00.004'")
+	l.ok("verify p.yaml t --repair", "1 missing, 1 extra, 2 repaired")
+	l.expect([]string{l.status("dbo.stuck").State}, "stopped")
+}
+
+func TestVerify_ValueThatTheTargetWouldCut(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.ase("create table t (id int primary key, v text, w varchar(9))\ngo\ninsert t values (1, 'abcde', 'abcde')")
+	l.write(file{tables: "{name: t, types: {v: varchar(5), w: char(5)}}", more: unwatched})
+	l.ok(catchUp)
+	l.unlogged("update t set v = 'abcdefgh', w = 'abcdefgh'")
+	l.differs("verify p.yaml", "id=1  in v, w")
 }

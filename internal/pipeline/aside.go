@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -68,12 +67,12 @@ func (s *sieve) catch(row change.Row, fault *change.TableError) error {
 	t := s.table
 	if int64(len(s.caught)) >= s.room {
 		full := *fault
-		full.Err = fmt.Errorf("it has the %d rows set aside that max_set_aside allows; raise that, or mend them, resume the table and run `syphon retry FILE %s`: %w",
+		full.Err = fmt.Errorf("it would have over the %d rows set aside that max_set_aside allows; raise that, or mend them, resume the table and run `syphon retry FILE %s`: %w",
 			s.Config.Target.MaxSetAside, t.Source, fault.Err)
 		return &full
 	}
 	a := &aside{
-		Table: t.Source.String(), Key: row.Identify(), Column: fault.Column, Error: showNUL.Replace(fault.Err.Error()),
+		Table: t.Source.String(), Key: row.Identify(), Column: fault.Column, Error: showNUL.Replace(strings.Replace(fault.Err.Error(), "resume or reload the table", "run `syphon retry`", 1)),
 		Values: map[string]*string{}, At: time.Now().UTC(), Keys: newKeyList(t, nil, []change.Key{row.Key()}),
 	}
 	for i, c := range t.Columns {
@@ -121,78 +120,4 @@ func (p *Pipeline) countAsides(ctx context.Context, names []change.Name) (map[ch
 		}
 	}
 	return counts, nil
-}
-
-// eachPage visits the notes with a prefix, some at a time.
-func eachPage(ctx context.Context, book Notebook, prefix string, visit func([]Entry) error) error {
-	const pageSize = 500
-	for after := ""; ; {
-		page, err := book.Notes(ctx, prefix, after, pageSize)
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		if err := visit(page); err != nil {
-			return err
-		}
-		after = page[len(page)-1].Key
-	}
-}
-
-// Retried is what became of one table's rows that were set aside.
-type Retried struct {
-	Table change.Name
-	// Left is how many of Rows the target refused again.
-	Rows, Left int64
-}
-
-// Retry has the rows that are set aside read again, and written as they are now.
-// A table with no key is reloaded.
-func (p *Pipeline) Retry(ctx context.Context, args []string) ([]Retried, error) {
-	tables, all, err := p.chooseTables(ctx, args)
-	if err != nil {
-		return nil, err
-	}
-	counts, err := p.countAsides(ctx, namesOf(tables))
-	if tables = slices.DeleteFunc(tables, func(t *Table) bool { return counts[t.Source] == 0 }); err != nil || len(tables) == 0 {
-		return nil, err
-	}
-	d := p.openDesk(ctx, tables, all, true)
-	defer d.close()
-	var outcomes []Retried
-	for _, t := range tables {
-		if err := d.retry(ctx, t); err != nil {
-			return outcomes, asFault(t, err)
-		}
-		left, err := p.countAsides(ctx, []change.Name{t.Source})
-		if err != nil {
-			return outcomes, err
-		}
-		outcomes = append(outcomes, Retried{Table: t.Source, Rows: counts[t.Source], Left: left[t.Source]})
-	}
-	return outcomes, nil
-}
-
-func (d *desk) retry(ctx context.Context, t *Table) error {
-	if len(t.Key) == 0 {
-		return d.reload(ctx, t)
-	}
-	return eachPage(ctx, d.Target.(Mirror), keyOf(AsidePrefix, t.Source, ""), func(page []Entry) error {
-		var keys []change.Key
-		var outdated []Entry
-		for _, note := range page {
-			var a aside
-			if err := json.Unmarshal([]byte(note.Value), &a); err != nil {
-				return unreadable(note.Key, err)
-			}
-			_, sweep, err := a.Keys.of(t)
-			if err != nil {
-				return unreadable(note.Key, err)
-			}
-			// The back-fill that followed a change to the key's type has seen to the row.
-			if keys = append(keys, sweep...); len(sweep) == 0 {
-				outdated = append(outdated, Entry{Key: note.Key})
-			}
-		}
-		return d.handOver(ctx, t, nil, keys, outdated...)
-	})
 }

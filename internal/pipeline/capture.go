@@ -78,6 +78,11 @@ type Doubt struct {
 	Cause string `json:"cause"`
 	// Emptied is set when rows seem to have gone, as in a truncate.
 	Emptied bool `json:"emptied,omitempty"`
+	// Faint is set when a harmless cause is known, though it may not be the only one.
+	Faint bool `json:"faint,omitempty"`
+	// The pipeline sets Refill for a back-fill, and Clashed when the copy left rows out.
+	Refill  bool `json:"refill,omitempty"`
+	Clashed bool `json:"clashed,omitempty"`
 }
 
 // Waiting says what Begin does with changes that were captured before it.

@@ -2,6 +2,11 @@ package pipeline
 
 import (
 	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 )
@@ -52,4 +57,47 @@ type Task struct {
 	// query that gives true once SQL which cannot run twice has taken effect.
 	// Undo removes what a failure leaves behind that could refuse rows.
 	Unless, Undo string
+}
+
+// carry does the tasks of that many tables at once, or with one all in order. It
+// goes on after a failure.
+func (p *Pipeline) carry(ctx context.Context, tasks []Task, tables int) error {
+	var lists [][]Task
+	places := map[change.Name]int{}
+	for _, task := range tasks {
+		name := task.Table
+		if tables == 1 {
+			name = change.Name{}
+		}
+		if _, listed := places[name]; !listed {
+			places[name], lists = len(lists), append(lists, nil)
+		}
+		lists[places[name]] = append(lists[places[name]], task)
+	}
+	var (
+		group    errgroup.Group
+		mu       sync.Mutex
+		failures []error
+	)
+	group.SetLimit(tables)
+	for _, list := range lists {
+		group.Go(func() error {
+			for _, task := range list {
+				began := time.Now()
+				err := p.retryBriefly(ctx, func() error { return p.Target.(Finisher).Carry(ctx, task) })
+				if ctx.Err() != nil {
+					return ctx.Err()
+				}
+				if err == nil {
+					p.Log.Info("done: "+task.What, "table", task.Table, "took", time.Since(began).Round(time.Millisecond))
+					continue
+				}
+				mu.Lock()
+				failures = append(failures, err)
+				mu.Unlock()
+			}
+			return nil
+		})
+	}
+	return errors.Join(append([]error{group.Wait()}, failures...)...)
 }

@@ -203,7 +203,6 @@ func (p *Pipeline) planFindings(plan Plan, plans []Plan, all states) []Finding {
 	}
 	f := Finding{Severity: Unmet, Table: plan.Table, SQL: p.Script(withShared(plans, plan.Table))}
 	state := all.of(plan.Table)
-	byHand := slices.IndexFunc(plan.Steps, func(s Step) bool { return s.ByHand != "" })
 	switch {
 	case plan.Refit != "":
 		return append(slices.Clone(plan.Findings), p.refitFinding(plan, f))
@@ -211,8 +210,8 @@ func (p *Pipeline) planFindings(plan Plan, plans []Plan, all states) []Finding {
 		f.Message = plan.Damage + ", so every write to the table fails; run `syphon setup FILE` now, and then " + reloadAdvice(plan.Table)
 	case plan.Damage != "" && state.captured():
 		f.Message, f.SQL = gapError(plan.Table, plan.Damage).Error(), ""
-	case byHand >= 0:
-		f.Message = plan.Steps[byHand].ByHand + "; `syphon setup --print FILE` gives them"
+	case plan.byHand() != nil:
+		f.Message = plan.byHand().Error()
 	case plan.Denied != "":
 		f.Message = plan.Denied + "; have a DBA run the output of `syphon setup --print FILE`"
 	case p.Config.Source.ManualSetup():
@@ -231,7 +230,9 @@ func (p *Pipeline) refitFinding(plan Plan, f Finding) Finding {
 	if plan.Denied != "" {
 		next = "have a DBA run the output of `syphon setup --print FILE`"
 	}
-	switch {
+	switch byHand := plan.byHand(); {
+	case byHand != nil:
+		f.Message = byHand.Error()
 	case plan.Urgent && p.canSetUp(plan):
 		f.Severity, f.Message = Warning, plan.Refit+", so every write to the table fails; "+next+" now"
 	case plan.Urgent:

@@ -24,7 +24,7 @@ type chunk struct {
 	// careful is set for a second try, in which refused rows may be left out.
 	careful bool
 	sieve   *sieve
-	// doubt is set once a row has been left for the repair after the copy.
+	// doubt is the table's, and another once a row has been left for the repair.
 	doubt *doubt
 }
 
@@ -73,7 +73,7 @@ func (c *chunk) mayLeave(fault *change.TableError) bool {
 func (c *chunk) refuse(row change.Row, fault *change.TableError) error {
 	switch {
 	case c.mayLeave(fault):
-		c.doubt = newDoubt(Doubt{Cause: "a unique index of the target refused rows of its copy"})
+		c.doubt = c.doubt.with(Doubt{Cause: "a unique index of the target refused rows of its copy", Clashed: true})
 		return nil
 	case c.sieve != nil:
 		return c.sieve.catch(row, fault)
@@ -118,7 +118,7 @@ func (c *chunk) Mark() Mark {
 	if c.replaced > 0 {
 		entries = append(entries, s.state.entry("replaced/"+strconv.Itoa(c.number), strconv.FormatInt(c.replaced, 10)))
 	}
-	if c.doubt != nil {
+	if c.doubt != nil && c.doubt.Clashed {
 		entries = append(entries, s.state.entry("doubt", marshal(c.doubt)))
 	}
 	return s.mark(entries...)

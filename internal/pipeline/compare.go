@@ -174,7 +174,7 @@ func (s *sourceSide) Find(ctx context.Context, keys []change.Key, visit func(*ch
 	return lookup.Err
 }
 
-// targetSide keeps scans from taking every connection.
+// targetSide rations the scans, which hold a connection for long.
 type targetSide struct {
 	Reflection
 	rations *rations

@@ -4,26 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
 )
-
-// replacedLater is the part of a table's count of replaced values that is not a
-// range of its copy.
-const replacedLater = "later"
-
-// countReplaced also names one of the values in the log.
-func (r *runner) countReplaced(b *change.Batch) (n int64) {
-	for row, i := range b.Replacements {
-		if n++; n == 1 {
-			r.warn("writing a value with U+FFFD in it", change.RowError(row, i, fmt.Errorf("%s has characters that cannot be delivered", b.Table.Source)))
-		}
-	}
-	return n
-}
 
 // trustsEveryRow reports whether each of the target's rows should be the source's.
 func (w *writer) trustsEveryRow() bool {
@@ -70,7 +55,10 @@ func (w *write) overcome(fault *change.TableError) (err error) {
 		return nil
 	case w.mayUnclash(fault):
 		clash, _ := errors.AsType[*change.Clash](fault)
-		return w.bringAlong(clash.Holders)
+		return w.bringAlong(clash)
+	case w.unclash.read >= mostRowsReread && errors.As(fault, new(*change.Clash)) && w.table.Settings.OnRefused != config.SetAside:
+		return asFault(w.table, errors.New("a statement has moved the values of a unique index of the target through more rows than can be written at once; "+
+			"drop that index until the table has caught up, and resume it"))
 	case fault.Row && w.sieve == nil && w.table.Settings.OnRefused == config.SetAside:
 		w.sieve, err = w.newSieve(w.ctx, w.table)
 		w.sieve.room += int64(len(w.withdrawn))
@@ -90,13 +78,19 @@ type unclashing struct {
 	keys map[change.Key]bool
 	// inserts holds the keys whose only event is an insert.
 	inserts map[change.Key]change.Event
+	evicted []change.Key
+	// bytes is the size of the batch as it came.
+	bytes int
 	// futile counts the tries in a row that brought no new row, and read all rows.
-	futile, read int
+	tries, futile, read int
 }
 
 const (
 	mostFutileTries = 3
-	mostRowsReread  = 2_000_000
+	mostRowsReread  = 500_000
+	mostBytesReread = 64 << 20
+	// From this try on, holders are taken for links of a chain with no end in sight.
+	evictingTry = 4
 )
 
 func (w *write) mayUnclash(fault *change.TableError) bool {
@@ -105,10 +99,14 @@ func (w *write) mayUnclash(fault *change.TableError) bool {
 }
 
 // bringAlong replaces the batch by its rows and the holders, as they are now.
-func (w *write) bringAlong(holders []change.Key) error {
+//
+// Each holder may need the value of another. To cut such a chain, the last holders
+// are deleted, where that loses nothing: their own changes bring them back, and a
+// repair makes sure of it.
+func (w *write) bringAlong(clash *change.Clash) error {
 	u := &w.unclash
 	if u.keys == nil {
-		u.keys, u.inserts = map[change.Key]bool{}, map[change.Key]change.Event{}
+		u.keys, u.inserts, u.bytes = map[change.Key]bool{}, map[change.Key]change.Event{}, w.batch.Size()
 		for _, e := range w.batch.Events {
 			key := w.batch.Row(e.Keyed()).Key()
 			if u.inserts[key] = e; u.keys[key] || e.Op != change.Insert {
@@ -117,17 +115,32 @@ func (w *write) bringAlong(holders []change.Key) error {
 			u.keys[key] = true
 		}
 	}
-	u.futile++
-	for _, key := range holders {
-		if _, known := u.keys[key]; !known {
+	u.tries, u.futile = u.tries+1, u.futile+1
+	var evicted []change.Key
+	for _, key := range clash.Holders {
+		if _, known := u.keys[key]; known {
+			continue
+		}
+		if u.tries >= evictingTry && clash.Evictable && w.trustsEveryRow() && w.table.Follows {
+			evicted = append(evicted, key)
+		} else {
 			u.keys[key], u.futile = w.sweeps(), 0
 		}
 	}
+	if u.evicted = append(u.evicted, evicted...); len(evicted) > 0 {
+		u.futile = 0
+		w.raise(Doubt{Cause: "rows were taken out to let the values of a unique index move"})
+	}
 	u.read += len(u.keys)
-	w.batch = &change.Batch{Table: w.table.Table}
-	if _, err := w.reread(w.ctx, w.batch, slices.Sorted(maps.Keys(u.keys)), u.keys, math.MaxInt); err != nil {
+	batch := change.KeyBatch(w.table.Table, u.evicted)
+	left, err := w.reread(w.ctx, batch, slices.Sorted(maps.Keys(u.keys)), u.keys, u.bytes+mostBytesReread)
+	if len(left) > 0 {
+		u.read = mostRowsReread
+	}
+	if err != nil || len(left) > 0 {
 		return err
 	}
+	w.batch = batch
 	for i, e := range w.batch.Events {
 		if insert, ok := u.inserts[w.batch.Row(e.Keyed()).Key()]; ok && e.Op != change.Delete {
 			w.batch.Events[i].Op, w.batch.Events[i].Seq = insert.Op, insert.Seq

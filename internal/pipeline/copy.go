@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -42,8 +41,8 @@ func (s *supervisor) copy(ctx context.Context) error {
 	}
 	defer s.copies.Release(1)
 	t, state, began := s.table, s.state, time.Now()
-	how, resumed := planStart(t, state), !state.starting()
-	if resumed {
+	how := planStart(t, state)
+	if !state.starting() {
 		how.copy = len(state.record.Ranges) > 0
 	}
 	if how.copy {
@@ -89,7 +88,7 @@ func (s *supervisor) copy(ctx context.Context) error {
 	if err := s.Target.Write(ctx, mark); err != nil {
 		return err
 	}
-	state.record, s.fresh = &done, how.copy && !resumed
+	state.record = &done
 	s.failures.Store(0)
 	if how.copy {
 		s.Log.Info("copied", "table", t.Source, "rows", done.Rows, "took", time.Since(began).Round(time.Millisecond))
@@ -150,13 +149,14 @@ func (s *supervisor) loadRanges(ctx context.Context) error {
 		failed atomic.Bool
 		mu     sync.Mutex // guards state.chunks
 	)
+	earlier := s.state.doubt
 	group.SetLimit(s.Config.Copy.Readers)
 	for _, n := range left {
 		group.Go(func() error {
 			if failed.Load() {
 				return nil
 			}
-			c := &chunk{supervisor: s, ctx: ctx, table: &t, number: n, meter: meter}
+			c := &chunk{supervisor: s, ctx: ctx, table: &t, number: n, meter: meter, doubt: earlier}
 			if err := c.load(); err != nil {
 				failed.Store(true)
 				return err
@@ -164,7 +164,9 @@ func (s *supervisor) loadRanges(ctx context.Context) error {
 			s.failures.Store(0)
 			mu.Lock()
 			defer mu.Unlock()
-			s.state.chunks[n], s.state.doubt = c.rows, cmp.Or(c.doubt, s.state.doubt)
+			if s.state.chunks[n] = c.rows; c.doubt != earlier {
+				s.state.doubt = c.doubt
+			}
 			return nil
 		})
 	}

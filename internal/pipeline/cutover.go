@@ -2,19 +2,15 @@ package pipeline
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/syphon-cdc/syphon/internal/change"
-	"github.com/syphon-cdc/syphon/internal/verify"
 )
 
 // CutoverOptions are the choices for one cutover, or its preparation.
@@ -23,6 +19,8 @@ type CutoverOptions struct {
 	Quiet time.Duration
 	// Full compares every row, even of a table that has been prepared.
 	Full bool
+	// Restart does not take up a preparation that was stopped.
+	Restart bool
 	// Limit and Progress are as for Verify.
 	Limit    int
 	Progress Progress
@@ -70,6 +68,10 @@ func (p *Pipeline) cutoverDesk(ctx context.Context) (*desk, error) {
 	if err != nil {
 		return nil, err
 	}
+	if all.of(wholePipeline).control.cutOver {
+		// What has come to match a pattern since, or been torn down, has no part in it.
+		tables = slices.DeleteFunc(tables, func(t *Table) bool { return !all.of(t.Source).copied() })
+	}
 	for _, t := range tables {
 		state := all.of(t.Source)
 		if err := p.comparable(t, state); err != nil {
@@ -98,7 +100,7 @@ func (p *Pipeline) PrepareCutover(ctx context.Context, options CutoverOptions) (
 		return nil, err
 	}
 	defer d.close()
-	if err := refuseCutOver(d.states, namesOf(d.tables)); err != nil {
+	if err := d.states.of(wholePipeline).control.halt(); err != nil {
 		return nil, err
 	}
 	if err := d.auditAll(ctx); err != nil {
@@ -113,68 +115,32 @@ func (p *Pipeline) PrepareCutover(ctx context.Context, options CutoverOptions) (
 	if err != nil {
 		return nil, errors.Join(unbuilt, err)
 	}
-	report, err := d.verify(ctx, VerifyOptions{Limit: options.Limit, Progress: options.Progress}, "prepare", token, d.compareAll)
+	for _, t := range d.tables {
+		if !t.Follows {
+			p.Log.Warn("its changes are not captured, so it is left for the cutover to compare whole", "table", t.Source)
+		}
+	}
+	followed := following(d.tables)
+	report, err := d.verify(ctx, followed, VerifyOptions{Limit: options.Limit, Progress: options.Progress, Restart: options.Restart}, "prepare", token,
+		func(ctx context.Context, v *verification, q *inquest) error {
+			if q.Multiset {
+				p.Log.Warn("its rows cannot be found by key, so the cutover must compare it whole again", "table", q.table.Source)
+			}
+			return v.scan(ctx, q)
+		})
 	if err != nil {
 		return nil, err
 	}
-	options.Compared(report)
+	if len(followed) > 0 {
+		options.Compared(report)
+	}
 	var entries []Entry
-	for i, t := range d.tables {
+	for i, t := range followed {
 		if r := report.Tables[i]; r.Error == "" && r.Found() == 0 {
 			entries = append(entries, Entry{Key: keyOf(controlPrefix, t.Source, "prepared"), Value: d.preparation(t, token)})
 		}
-		if !t.Follows {
-			p.Log.Warn("its changes are not captured, so the cutover must compare all of it", "table", t.Source)
-		}
 	}
 	return plan.Left, errors.Join(unbuilt, AdviseRepair(report.Err()), p.Target.Request(ctx, entries))
-}
-
-// preparation stands for a full comparison of this start of the table, with these
-// columns, since which all changed keys have been noted.
-func (d *desk) preparation(t *Table, token string) string {
-	return digest(fmt.Sprint(token, d.outline(t), d.states.of(t.Source).record.Started.UnixNano()))
-}
-
-// track has the writers note keys from now on, and drops their older notes. A
-// preparation that was stopped keeps its token, so that its comparison resumes.
-func (d *desk) track(ctx context.Context) (string, error) {
-	token := d.states.of(d.tables[0].Source).errands.tracking
-	if slices.ContainsFunc(d.tables, func(t *Table) bool {
-		e := d.states.of(t.Source).errands
-		return e.tracking != token || e.prepared != ""
-	}) || token == "" {
-		token = rand.Text()
-	}
-	if err := d.request(ctx, namesOf(d.tables), map[string]string{"tracking": token, "prepared": ""}); err != nil {
-		return "", err
-	}
-	return token, d.dropChanged(ctx, token)
-}
-
-func (d *desk) dropChanged(ctx context.Context, keep string) error {
-	for _, t := range d.tables {
-		if old := d.states.of(t.Source).errands.tracking; old != "" && old != keep {
-			if err := d.Target.(Mirror).DropNotes(ctx, keyOf(changedPrefix, t.Source, old+"/")); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// auditAll is audit for all the tables, with one request.
-func (d *desk) auditAll(ctx context.Context) error {
-	token := rand.Text()
-	if err := d.request(ctx, namesOf(d.tables), map[string]string{"audit": token}); err != nil {
-		return err
-	}
-	for _, t := range d.tables {
-		if err := d.waiterFor(t)(ctx, d.hasValue(ctx, keyOf(tablePrefix, t.Source, "audited"), token)); err != nil {
-			return asFault(t, err)
-		}
-	}
-	return nil
 }
 
 // Cutover hands the target over to its users, once the source has stopped being
@@ -186,7 +152,8 @@ func (p *Pipeline) Cutover(ctx context.Context, options CutoverOptions) ([]chang
 		return nil, err
 	}
 	defer d.close()
-	if slices.ContainsFunc(d.tables, func(t *Table) bool { return !d.states.of(t.Source).control.cutOver }) {
+	again := d.states.of(wholePipeline).control.cutOver
+	if !again {
 		if err := d.handTargetOver(ctx, options); err != nil {
 			return nil, err
 		}
@@ -195,11 +162,19 @@ func (p *Pipeline) Cutover(ctx context.Context, options CutoverOptions) ([]chang
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(p.carry(ctx, plan.Prepare, p.Config.Copy.Writers), p.carry(ctx, plan.Switch, 1), d.checkLateWrites(ctx)); err != nil {
+	if err := errors.Join(p.carry(ctx, plan.Prepare, p.Config.Copy.Writers), p.carry(ctx, plan.Switch, 1)); err != nil {
 		return plan.Left, fmt.Errorf("%w\nthe rows are cut over; run this again to finish the schema", err)
 	}
-	options.Ready()
-	return plan.Left, errors.Join(p.carry(ctx, plan.Afterwards, p.Config.Copy.Writers), d.dropChanged(ctx, ""))
+	// Someone who runs it again has been told, and may have moved the changes.
+	late := d.checkLateWrites(ctx)
+	if late != nil && again {
+		p.Log.Warn(late.Error())
+		late = nil
+	}
+	if late == nil {
+		options.Ready()
+	}
+	return plan.Left, errors.Join(late, p.carry(ctx, plan.Afterwards, p.Config.Copy.Writers), d.Target.(Mirror).DropNotes(ctx, changedPrefix))
 }
 
 // handTargetOver makes sure that the two sides are equal and will stay so, and
@@ -208,6 +183,13 @@ func (d *desk) handTargetOver(ctx context.Context, options CutoverOptions) error
 	d.Log.Info("delivering the last changes")
 	if err := d.auditAll(ctx); err != nil {
 		return err
+	}
+	plan, err := d.planCutover(ctx, d.tables)
+	if err == nil {
+		err = d.carry(ctx, plan.Prepare, d.Config.Copy.Writers)
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nnothing has been cut over", err)
 	}
 	drained, err := d.horizons(ctx)
 	if err != nil {
@@ -220,15 +202,18 @@ func (d *desk) handTargetOver(ctx context.Context, options CutoverOptions) error
 	if err := d.stillAt(ctx, drained); err != nil {
 		return err
 	}
-	report, err := d.verify(ctx, VerifyOptions{Limit: options.Limit, Progress: options.Progress, Restart: true}, "cutover", "",
+	report, err := d.verify(ctx, d.tables, VerifyOptions{Limit: options.Limit, Progress: options.Progress, Restart: true}, "cutover", "",
 		func(ctx context.Context, v *verification, q *inquest) error {
-			e := d.states.of(q.table.Source).errands
-			switch {
-			case options.Full || q.Multiset || !q.table.Follows:
-			case e.prepared == d.preparation(q.table, e.tracking):
-				return q.compareChanged(ctx, e.tracking)
+			state, err := d.stateOf(ctx, q.table)
+			if err != nil {
+				return err
+			}
+			switch reason := d.unprepared(q, state); {
+			case options.Full:
+			case reason == "":
+				return q.compareChanged(ctx, state.errands.tracking)
 			default:
-				d.Log.Warn("comparing all of it, which `syphon cutover --prepare FILE` would have spared", "table", q.table.Source)
+				d.Log.Warn("comparing all of it, since "+reason, "table", q.table.Source)
 			}
 			return v.scan(ctx, q)
 		})
@@ -238,14 +223,32 @@ func (d *desk) handTargetOver(ctx context.Context, options CutoverOptions) error
 	if options.Compared(report); !report.Equal {
 		return AdviseRepair(report.Err())
 	}
-	names := namesOf(d.tables)
-	if err := d.request(ctx, names, map[string]string{"cutover": time.Now().UTC().Format(time.RFC3339)}); err != nil {
+	whole := []change.Name{wholePipeline}
+	if err := d.request(ctx, whole, map[string]string{"cutover": time.Now().UTC().Format(time.RFC3339)}); err != nil {
 		return err
 	}
 	if err := d.stillAt(ctx, drained); err != nil {
-		return errors.Join(err, d.request(context.WithoutCancel(ctx), names, map[string]string{"cutover": ""}))
+		return errors.Join(err, d.request(context.WithoutCancel(ctx), whole, map[string]string{"cutover": ""}))
 	}
-	return d.request(ctx, names, map[string]string{"tracking": "", "prepared": ""})
+	// The rows are equal, so none that was set aside is still wanting.
+	return errors.Join(d.request(ctx, namesOf(d.tables), map[string]string{"tracking": "", "prepared": ""}), d.Target.(Mirror).DropNotes(ctx, AsidePrefix))
+}
+
+// unprepared says why the keys that have changed are not all that must be compared, if so.
+func (d *desk) unprepared(q *inquest, state *tableState) string {
+	switch {
+	case !q.table.Follows:
+		return "its changes are not captured"
+	case q.Multiset:
+		return "its rows cannot be found by key"
+	case state.errands.prepared != d.preparation(q.table, state.errands.tracking):
+		return "`syphon cutover --prepare FILE` has not found it equal as it is now"
+	case state.stubborn || state.verdict.warning(state.name) != "":
+		return "a run has found rows that differ"
+	case d.Config.Verify.Watch == 0:
+		return "with verify.watch at 0s a truncate would have gone unnoticed"
+	}
+	return ""
 }
 
 func (d *desk) horizons(ctx context.Context) (horizons []Horizon, err error) {
@@ -290,7 +293,7 @@ func (d *desk) stillAt(ctx context.Context, drained []Horizon) error {
 }
 
 func lateWrites(rows int64) string {
-	return fmt.Sprintf("it has been written on the source since the cutover, and the target lacks those %d changes; "+
+	return fmt.Sprintf("it has been written on the source since the cutover, and the target lacks those %d changes, which are in its change table; "+
 		"move them by hand, or run `syphon cutover --undo FILE` if the target is not in use yet", rows)
 }
 
@@ -302,92 +305,6 @@ func (d *desk) checkLateWrites(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// compareChanged compares the rows whose keys were noted under the token.
-func (q *inquest) compareChanged(ctx context.Context, token string) error {
-	const groupSize = 10_000
-	// Those that differ are remembered, so that each is reported once.
-	pending, differing := map[change.Key]bool{}, map[change.Key]bool{}
-	var compared int64
-	flush := func() error {
-		suspects := make([]verify.Suspect, 0, len(pending))
-		for key := range maps.Keys(pending) {
-			suspects = append(suspects, verify.Suspect{Key: key})
-		}
-		compared += int64(len(pending))
-		clear(pending)
-		err := q.judge(ctx, suspects)
-		for _, d := range q.report.Differences {
-			differing[d.Key] = true
-		}
-		return err
-	}
-	err := eachPage(ctx, q.pipeline.Target.(Mirror), keyOf(changedPrefix, q.table.Source, token+"/"), func(page []Entry) error {
-		for _, note := range page {
-			keys, _, err := parseKeyList(q.table, note)
-			for _, key := range keys {
-				if !differing[key] {
-					pending[key] = true
-				}
-			}
-			if err == nil && len(pending) >= groupSize {
-				err = flush()
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		err = flush()
-	}
-	q.report.Rows, q.report.Changed = verify.Rows{Source: compared, Target: compared}, true
-	return err
-}
-
-// carry does the tasks of that many tables at once, or with one all in order. It
-// goes on after a failure.
-func (p *Pipeline) carry(ctx context.Context, tasks []Task, tables int) error {
-	var lists [][]Task
-	places := map[change.Name]int{}
-	for _, task := range tasks {
-		name := task.Table
-		if tables == 1 {
-			name = change.Name{}
-		}
-		if _, listed := places[name]; !listed {
-			places[name], lists = len(lists), append(lists, nil)
-		}
-		lists[places[name]] = append(lists[places[name]], task)
-	}
-	var (
-		group    errgroup.Group
-		mu       sync.Mutex
-		failures []error
-	)
-	group.SetLimit(tables)
-	for _, list := range lists {
-		group.Go(func() error {
-			for _, task := range list {
-				began := time.Now()
-				err := p.retryBriefly(ctx, func() error { return p.Target.(Finisher).Carry(ctx, task) })
-				if ctx.Err() != nil {
-					return ctx.Err()
-				}
-				if err == nil {
-					p.Log.Info("done: "+task.What, "table", task.Table, "took", time.Since(began).Round(time.Millisecond))
-					continue
-				}
-				mu.Lock()
-				failures = append(failures, err)
-				mu.Unlock()
-			}
-			return nil
-		})
-	}
-	return errors.Join(append([]error{group.Wait()}, failures...)...)
 }
 
 // UndoCutover lets the tables be followed again, and ends the noting of their keys.
@@ -403,17 +320,17 @@ func (p *Pipeline) UndoCutover(ctx context.Context) error {
 	}
 	var entries []Entry
 	for _, name := range all.started() {
-		if s := all[name]; s.control.cutOver && s.record.Follows {
-			entries = append(entries, s.entry("doubt", marshal(newDoubt(Doubt{Cause: "the target may have been written since the cutover"}))))
+		if s := all[name]; s.control.cutOver {
+			entries = append(entries, s.entry("doubt", marshal(s.doubt.with(Doubt{Cause: "the target may have been written since the cutover"}))))
 		}
-		for _, item := range []string{"cutover", "tracking", "prepared"} {
+		for _, item := range []string{"tracking", "prepared"} {
 			entries = append(entries, Entry{Key: keyOf(controlPrefix, name, item)})
 		}
 	}
-	if len(entries) == 0 {
+	if len(entries) == 0 && !all.of(wholePipeline).control.cutOver {
 		return errors.New("the pipeline has not been started, so there is no cutover to undo")
 	}
-	if err := p.Target.Request(ctx, entries); err != nil {
+	if err := p.Target.Request(ctx, append(entries, Entry{Key: keyOf(controlPrefix, wholePipeline, "cutover")})); err != nil {
 		return err
 	}
 	return mirror.DropNotes(ctx, changedPrefix)

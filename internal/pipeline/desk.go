@@ -43,9 +43,9 @@ type desk struct {
 	stop context.CancelFunc
 
 	mu sync.Mutex
-	// beat is the heartbeat last seen, and beatSince when it was first.
-	beat      string
-	beatSince time.Time
+	// beat is the heartbeat seen at lookedAt, and at every look from beatSince on.
+	beat                string
+	beatSince, lookedAt time.Time
 	// own is nil unless the desk has started a run.
 	own *ownRun
 }
@@ -82,9 +82,11 @@ func (d *desk) ensureRunning(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if beat := stored.Entries[heartbeatKey]; beat != d.beat {
+	// While we could not look, the other process may not have been able to write.
+	if beat := stored.Entries[heartbeatKey]; beat != d.beat || d.mayWrite && time.Since(d.lookedAt) > heartbeatInterval {
 		d.beat, d.beatSince = beat, time.Now()
 	}
+	d.lookedAt = time.Now()
 	alive := d.beat != "" && time.Since(d.beatSince) < silence
 	if d.own != nil {
 		select {
@@ -132,8 +134,8 @@ func (h warningsOnly) Enabled(_ context.Context, level slog.Level) bool {
 
 func (d *desk) stateOf(ctx context.Context, t *Table) (*tableState, error) {
 	all := states{}
-	for _, prefix := range []string{controlPrefix, tablePrefix} {
-		stored, err := d.Target.Read(ctx, keyOf(prefix, t.Source, ""))
+	for _, prefix := range []string{keyOf(controlPrefix, wholePipeline, ""), keyOf(controlPrefix, t.Source, ""), keyOf(tablePrefix, t.Source, "")} {
+		stored, err := d.Target.Read(ctx, prefix)
 		if err != nil {
 			return nil, err
 		}
@@ -234,4 +236,18 @@ func (d *desk) reload(ctx context.Context, t *Table) error {
 		state, err := d.stateOf(ctx, t)
 		return err == nil && state.copied(), err
 	}, Entry{Key: keyOf(controlPrefix, t.Source, "restart"), Value: FromCopy.token()}, Entry{Key: keyOf(tablePrefix, t.Source, "trouble")})
+}
+
+// auditAll is audit for all the tables, with one request.
+func (d *desk) auditAll(ctx context.Context) error {
+	token := rand.Text()
+	if err := d.request(ctx, namesOf(d.tables), map[string]string{"audit": token}); err != nil {
+		return err
+	}
+	for _, t := range d.tables {
+		if err := d.waiterFor(t)(ctx, d.hasValue(ctx, keyOf(tablePrefix, t.Source, "audited"), token)); err != nil {
+			return asFault(t, err)
+		}
+	}
+	return nil
 }

@@ -74,6 +74,15 @@ func (rec *record) table(t *Table) *change.Table {
 	return was
 }
 
+// rewritesKey reports whether the values of the key have another form than in the record.
+func (rec *record) rewritesKey(t *Table) bool {
+	return slices.ContainsFunc(rec.Columns, func(old storedColumn) bool {
+		return slices.ContainsFunc(t.Key, func(i int) bool {
+			return t.Columns[i].Target == old.Target && formOf(t.Columns[i].Type) != formOf(old.Type)
+		})
+	})
+}
+
 // recast reports whether the target's table was made for other columns than t has.
 func (s *tableState) recast(t *Table) bool {
 	return s.record != nil && !s.control.removed && s.record.Target == t.Target.String() && !slices.Equal(s.record.Columns, t.storedColumns())
@@ -86,8 +95,8 @@ type alteration struct {
 	carried, lossy []string
 	// refill is set when rows on the target may lack values.
 	refill bool
-	// keyed is set for a table that was only copied, and now has a key.
-	keyed bool
+	// recopy says why the change is carried by copying the table again, if it is.
+	recopy string
 	// refusal says why the table cannot go on, and what the choices are.
 	refusal     string
 	needsReload bool
@@ -101,9 +110,14 @@ func (p *Pipeline) alterationOf(t *Table, state *tableState) (a alteration) {
 	cause := a.compare(rec, t)
 	if rec.Shape != t.shape(p.Config.Source.Charset) {
 		if applies && rec.Keyless && t.Follows && t.Settings.Key == nil && rec.Target == t.Target.String() {
-			return alteration{keyed: true, carried: []string{"it has gained a key"}}
+			return alteration{recopy: "it has gained a key, by which its changes can be followed", carried: []string{"it has gained a key"}}
 		}
 		cause = "its key or its entry in the file has changed since it was copied"
+	}
+	if cause == "" && p.Config.Target.Kind == config.SQLite && rec.rewritesKey(t) {
+		if a.recopy = "its key has another type, for which SQLite holds another text"; rec.Merged || !rec.reloadable() {
+			cause = a.recopy
+		}
 	}
 	accept, changes := fmt.Sprintf("run `syphon resume --accept FILE %s`", t.Source), strings.Join(slices.Concat(a.lossy, a.carried), ", and ")
 	switch {
@@ -196,8 +210,8 @@ func (a *alteration) compareColumn(old, c storedColumn) (cause string) {
 func (s *supervisor) evolve(ctx context.Context) error {
 	t, state := s.table, s.state
 	altered := s.alterationOf(t, state)
-	if altered.keyed {
-		return s.reload(ctx, "it has gained a key, by which its changes can be followed")
+	if altered.recopy != "" {
+		return s.reload(ctx, altered.recopy)
 	}
 	if state.starting() || !state.recast(t) && slices.Equal(state.record.Omitted, t.omitted()) {
 		return nil
@@ -208,7 +222,7 @@ func (s *supervisor) evolve(ctx context.Context) error {
 	switch _, mirror := s.Target.(Mirror); {
 	case !altered.refill:
 	case mirror:
-		entries = append(entries, state.entry("doubt", marshal(newDoubt(Doubt{Cause: changes}))))
+		entries = append(entries, state.entry("doubt", marshal(state.doubt.with(Doubt{Cause: changes, Refill: true}))))
 	case !rec.Uncopied:
 		// A stream is given every row again, and its changes wait meanwhile.
 		if err := s.divide(ctx, rec); err != nil {

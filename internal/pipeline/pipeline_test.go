@@ -65,7 +65,8 @@ var storedState = map[string]string{
 	"control/dbo/a%2Fb/prepared":     "digest",
 	"control/dbo/a%2Fb/audit":        "TOKEN",
 	"control/dbo/a%2Fb/repair/R":     `{"format":1,"form":"integer","keys":["AgAAAAAAAAAH"],"sweep":["AQ=="]}`,
-	"control/dbo/moved/cutover":      "2026-01-02T03:04:05Z",
+	"control///cutover":              "2026-01-02T03:04:05Z",
+	"table/dbo/later/listed":         "1",
 	"control/dbo/gone/removed":       "1",
 	"control/dbo/waiting/retry":      "TOKEN",
 	"control/dbo/waiting/paused":     "1",
@@ -80,7 +81,7 @@ func TestParseStates_Format1(t *testing.T) {
 	if s.starting() || !s.control.paused || s.position != "opaque" || s.copiedRows() != 11 || !s.trouble.Row || len(all.started()) != 1 {
 		t.Errorf("got %+v", s)
 	}
-	if s.ahead != 7 || sum(s.replaced) != 5 || !s.doubt.Emptied || !s.stubborn || s.verdict.Left != 1 || s.errands.audit != s.audited || len(s.errands.repairs) != 1 {
+	if !s.control.cutOver || !all.of(change.Name{Table: "new"}).control.cutOver || s.ahead != 7 || sum(s.replaced) != 5 || !s.doubt.Emptied || !s.stubborn || s.verdict.Left != 1 || s.errands.audit != s.audited || len(s.errands.repairs) != 1 {
 		t.Errorf("got %+v", s)
 	}
 	table := &Table{Table: &change.Table{Columns: []change.Column{{Source: "id", Type: change.Type{Kind: change.Int32}}}, Key: []int{0}}}

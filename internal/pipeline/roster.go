@@ -65,6 +65,34 @@ func (r *roster) wait() []error {
 	return r.outcomes
 }
 
+// copying is the entry for a table that has come to match it. All the rows of such a
+// table are changes made since the pipeline began, so start: now must not skip them.
+func copying(entry *config.Table) *config.Table {
+	entry = new(*entry)
+	entry.Start = config.StartCopy
+	return entry
+}
+
+// copyNewcomers applies copying to the tables that have come between two runs. For a
+// pattern that is new itself, it returns the entries that list its tables.
+func (all states) copyNewcomers(tables []*Table) (entries []Entry) {
+	known := func(t *Table) bool { s := all.of(t.Source); return s.listed || s.record != nil }
+	inUse := map[*config.Table]bool{}
+	for _, t := range tables {
+		inUse[t.Settings] = inUse[t.Settings] || known(t)
+	}
+	for _, t := range tables {
+		switch {
+		case known(t) || t.Settings.Start != config.StartNow || !config.IsPattern(t.Settings.Name):
+		case inUse[t.Settings]:
+			t.Settings = copying(t.Settings)
+		default:
+			entries = append(entries, all.of(t.Source).entry("listed", "1"))
+		}
+	}
+	return entries
+}
+
 // watchCatalog starts the tables that come to match a pattern, until ctx ends.
 func (r *runner) watchCatalog(ctx context.Context) {
 	if !slices.ContainsFunc(r.Config.Tables, func(t config.Table) bool { return config.IsPattern(t.Name) }) {
@@ -98,9 +126,7 @@ func (r *runner) pickUpTables(ctx context.Context) error {
 		case !config.IsPattern(found.entry.Name):
 		case !known[found.Name]:
 			r.Log.Info("a new table matches "+found.entry.Name, "table", found.Name)
-			// All its rows are changes made since the run began.
-			found.entry = new(*found.entry)
-			found.entry.Start = config.StartCopy
+			found.entry = copying(found.entry)
 			s := &supervisor{runner: r, table: r.stub(found), state: states{}.of(found.Name), stale: true}
 			s.barred = taken.add(r.Config, s.table)
 			r.roster.start(ctx, s)

@@ -90,6 +90,7 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) error {
 	if err != nil {
 		return err
 	}
+	listed := all.copyNewcomers(tables)
 	if options.assisting != nil {
 		tables, faulty = slices.DeleteFunc(tables, func(t *Table) bool { return !slices.Contains(options.assisting, t.Source) }), nil
 	}
@@ -111,7 +112,7 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) error {
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	r, all, err := p.claim(ctx, options, fail)
+	r, all, err := p.claim(ctx, options, listed, fail)
 	if err != nil {
 		return err
 	}
@@ -169,8 +170,8 @@ func (p *Pipeline) admit(ctx context.Context, tables []*Table, owner Owner, all 
 	return checked, nil
 }
 
-// claim takes the pipeline over from any other process.
-func (p *Pipeline) claim(ctx context.Context, options RunOptions, fail context.CancelCauseFunc) (*runner, states, error) {
+// claim takes the pipeline over from any other process, and then writes the entries.
+func (p *Pipeline) claim(ctx context.Context, options RunOptions, entries []Entry, fail context.CancelCauseFunc) (*runner, states, error) {
 	stored, err := p.Target.Claim(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -196,10 +197,12 @@ func (p *Pipeline) claim(ctx context.Context, options RunOptions, fail context.C
 		tables: states{}, watches: map[change.Name]context.CancelFunc{}, revised: make(chan struct{}),
 	}
 	r.copyHooks.bracket.opened = stored.Entries[copyHooksKey] != ""
-	entries := []Entry{heartbeat(), p.sourceEntry()}
+	entries = append(entries, heartbeat(), p.sourceEntry())
 	for name, s := range all {
 		// A table that was torn down, and is still in the file, is new again.
-		if s.control.removed {
+		if options.assisting != nil && !slices.Contains(options.assisting, name) && name != wholePipeline {
+			continue
+		} else if s.control.removed {
 			entries = append(append(entries, s.erase()...), Entry{Key: keyOf(controlPrefix, name, "removed")})
 			delete(all, name)
 			s.control.removed = false

@@ -21,6 +21,8 @@ type sentinel struct {
 	record *record
 	writer *writer
 	alarm  chan struct{}
+	// swept holds the rows that have been given a second repair to go in.
+	swept map[change.Key]bool
 
 	mu sync.Mutex
 	// rows holds the digests of the target's rows as of that many commits. It is nil
@@ -39,7 +41,7 @@ func (s *supervisor) newSentinel(w *writer) *sentinel {
 	if _, mirror := s.Target.(Mirror); !mirror || s.Config.Verify.Watch == 0 || !s.table.Follows || s.state.record.Uncopied {
 		return nil
 	}
-	return &sentinel{table: s.table.withoutLong(), record: s.state.record, writer: w, stubborn: s.state.stubborn, alarm: make(chan struct{}, 1)}
+	return &sentinel{table: s.table.withoutLong(), record: s.state.record, writer: w, stubborn: s.state.stubborn, alarm: make(chan struct{}, 1), swept: map[change.Key]bool{}}
 }
 
 // alarmed reports whether the last glance calls for anything. s may be nil.
@@ -169,8 +171,8 @@ func (r *runner) sample(ctx context.Context, s *sentinel) (_ *glimpse, err error
 	return g, err
 }
 
-// confirmSentinel returns a row of the last glance that really differs, if any does.
-func (t *tender) confirmSentinel(ctx context.Context) (*verify.Difference, error) {
+// confirmSentinel returns the rows of the last glance that really differ.
+func (t *tender) confirmSentinel(ctx context.Context) ([]verify.Difference, error) {
 	s := t.sentinel
 	s.mu.Lock()
 	suspects := s.suspects
@@ -186,17 +188,16 @@ func (t *tender) confirmSentinel(ctx context.Context) (*verify.Difference, error
 	if err != nil && !errors.Is(err, ErrBlocked) {
 		return nil, err
 	}
-	if i := slices.IndexFunc(found, func(d verify.Difference) bool { return d.Key != "" }); i >= 0 {
-		return &found[i], nil
+	if found = slices.DeleteFunc(found, func(d verify.Difference) bool { return d.Key == "" }); len(found) == 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.suspects = nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.suspects = nil
-	return nil, nil
+	return found, nil
 }
 
-// heedSentinel raises a doubt if the last glance was right, unless a repair has
-// been tried already.
+// heedSentinel raises a doubt if the last glance was right, unless the rows are
+// known to be beyond repair.
 func (t *tender) heedSentinel(ctx context.Context) error {
 	if !t.sentinel.alarmed() {
 		return nil
@@ -205,9 +206,13 @@ func (t *tender) heedSentinel(ctx context.Context) error {
 		return t.setStubborn(ctx, false)
 	}
 	found, err := t.confirmSentinel(ctx)
-	if found == nil {
+	if len(found) == 0 {
 		return err
 	}
+	return t.raiseFor(ctx, found[0])
+}
+
+func (t *tender) raiseFor(ctx context.Context, found verify.Difference) error {
 	d := Doubt{Cause: fmt.Sprintf("row %s differs from the source's with no change to say why", found.Row)}
 	if found.Kind == verify.Extra {
 		d = Doubt{Cause: fmt.Sprintf("row %s has gone from the source with no change to say so, as after a truncate", found.Row), Emptied: true}
@@ -215,21 +220,42 @@ func (t *tender) heedSentinel(ctx context.Context) error {
 	return t.note(ctx, func(w *write) { w.raise(d) })
 }
 
-// recheckSentinel keeps rows that no repair can mend, such as those that a trigger
-// of the target alters, from starting one repair after another.
+// recheckSentinel follows a repair. Rows that differ still are written once more. If
+// that mends them, the source was written unseen again. If not, something such as a
+// trigger of the target alters them, and they must not start one repair after another.
 func (t *tender) recheckSentinel(ctx context.Context) error {
 	if t.sentinel == nil {
 		return nil
 	}
 	t.glance(ctx, t.sentinel)
 	found, err := t.confirmSentinel(ctx)
-	if err != nil || t.state.stubborn == (found != nil) {
+	if err != nil || len(found) == 0 && !t.state.stubborn {
 		return err
 	}
-	if found != nil {
-		t.Log.Warn("a row differs from the source's even after a repair; run `syphon verify FILE`", "table", t.table.Source, "key", found.Row)
+	if len(found) == 0 {
+		return t.setStubborn(ctx, false)
 	}
-	return t.setStubborn(ctx, found != nil)
+	var keys []change.Key
+	for _, d := range found {
+		keys = append(keys, d.Key)
+	}
+	// Only the scan of a repair can tell for sure that a row is to go.
+	if err := t.repair(ctx, keys, nil); err != nil {
+		return err
+	}
+	still, err := t.confirmSentinel(ctx)
+	if err != nil {
+		return err
+	}
+	gone := slices.ContainsFunc(still, func(d verify.Difference) bool { return d.Kind == verify.Extra && !t.sentinel.swept[d.Key] })
+	if len(still) < len(found) || gone {
+		for _, d := range still {
+			t.sentinel.swept[d.Key] = true
+		}
+		return t.raiseFor(ctx, found[0])
+	}
+	t.Log.Warn("a row differs from the source's even after a repair; run `syphon verify FILE`", "table", t.table.Source, "key", found[0].Row)
+	return t.setStubborn(ctx, true)
 }
 
 func (t *tender) setStubborn(ctx context.Context, stubborn bool) error {

@@ -77,13 +77,21 @@ func (p *Pipeline) Setup(ctx context.Context, plans []Plan) error {
 		if err := p.retryBriefly(ctx, func() error { return p.execute(ctx, plan) }); err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(plan.Steps, func(s Step) bool { return s.ByHand != "" }); i >= 0 {
-			byHand = &change.TableError{Table: plan.Table, Err: errors.New(plan.Steps[i].ByHand + "; `syphon setup --print FILE` gives them")}
+		if err := plan.byHand(); err != nil {
+			byHand = &change.TableError{Table: plan.Table, Err: err}
 		} else if len(plan.Steps) > 0 && plan.Table != (change.Name{}) {
 			p.Log.Info("capture is set up", "table", plan.Table)
 		}
 	}
 	return byHand
+}
+
+// byHand says what a person must do, if anything.
+func (plan Plan) byHand() error {
+	if i := slices.IndexFunc(plan.Steps, func(s Step) bool { return s.ByHand != "" }); i >= 0 {
+		return errors.New(plan.Steps[i].ByHand + "; `syphon setup --print FILE` gives them")
+	}
+	return nil
 }
 
 func denial(plans []Plan, command string) error {
@@ -162,9 +170,12 @@ func (p *Pipeline) Teardown(ctx context.Context, plans []Plan, whole bool) error
 			removed = append(removed, plan.Table)
 		}
 	}
+	if err := p.mindBacklogs(ctx, removed, whole); err != nil {
+		return err
+	}
 	// A running process hears first, so that it does not report a gap.
 	if p.Target != nil && len(removed) > 0 {
-		if err := p.request(ctx, removed, map[string]string{"removed": "1", "paused": "", "restart": "", "cutover": "", "tracking": "", "prepared": ""}); err != nil {
+		if err := p.request(ctx, removed, map[string]string{"removed": "1", "paused": "", "restart": "", "tracking": "", "prepared": ""}); err != nil {
 			return err
 		}
 	}
@@ -180,6 +191,31 @@ func (p *Pipeline) Teardown(ctx context.Context, plans []Plan, whole bool) error
 		return refusal
 	}
 	return errors.Join(p.Target.Forget(ctx), p.removeWorkspaces())
+}
+
+// mindBacklogs says what a teardown will lose. It refuses to lose the only record of
+// writes made since a cutover.
+func (p *Pipeline) mindBacklogs(ctx context.Context, tables []change.Name, whole bool) error {
+	_, all, err := p.readState(ctx)
+	if err != nil {
+		return err
+	}
+	backlogs, err := p.Installer.Backlogs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range tables {
+		switch rows := backlogs[name].Rows; {
+		case rows > 0 && all.of(name).control.cutOver:
+			return &change.TableError{Table: name, Err: fmt.Errorf("%s; to drop them, tear down with --force and then once more without", lateWrites(rows))}
+		case rows > 0:
+			p.Log.Warn("dropping changes that have not been delivered", "table", name, "changes", rows)
+		}
+	}
+	if whole && all.of(wholePipeline).control.cutOver {
+		p.Log.Warn("delete the pipeline file: a run would now take the live target for a new one")
+	}
+	return nil
 }
 
 // Script gives the plans' steps as batches that end with go. A step for a

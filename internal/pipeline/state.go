@@ -19,16 +19,17 @@ import (
 //	heartbeat           when a running process last said so
 //	source              the address of the source that was last read
 //	copy_hooks          set from before_copy until after_copy
+//	control///cutover   when the pipeline was cut over
 //	control/T/paused    set by pause
 //	control/T/retry     a new token from each resume
 //	control/T/restart   a Restart and a new token, from each reload
 //	control/T/removed   set by teardown
 //	control/T/accept    the outline that resume --accept was given for
-//	control/T/cutover   when the table was cut over
 //	control/T/tracking  a token, while the keys that change are to be noted
 //	control/T/prepared  what a full comparison under that token was of
 //	control/T/audit     a token that asks for a look for lost changes
 //	control/T/repair/R  a keyList to read again, until that is done
+//	table/T/listed      set for a table that a pattern with start: now matched at first
 //	table/T/record      a record, as JSON
 //	table/T/position    the capture's Position
 //	table/T/ahead       the last change that the target may have had early
@@ -42,7 +43,9 @@ import (
 //	~aside/T/K          an aside, as JSON, for the row whose key has digest K
 //	~changed/T/R/N      a keyList of keys that changed under tracking token R
 //
-// Commands write the controls, and the running process writes the rest.
+// Commands write the controls, and the running process the rest, but for a doubt,
+// verdict or trouble that a command settles or raises. All that a table has is in
+// the format of its record.
 const (
 	heartbeatKey  = "heartbeat"
 	sourceKey     = "source"
@@ -114,7 +117,18 @@ type doubt struct {
 	Token string `json:"token"`
 }
 
-func newDoubt(d Doubt) *doubt { return &doubt{Doubt: d, Token: rand.Text()} }
+// with returns the doubt that takes the place of d, which may be nil, when another
+// is raised. It keeps whatever either says of the repair, and the graver cause.
+func (d *doubt) with(next Doubt) *doubt {
+	if d != nil {
+		if !d.Faint && (d.Emptied || !next.Emptied) {
+			next.Cause = d.Cause
+		}
+		next.Emptied, next.Faint = next.Emptied || d.Emptied, next.Faint && d.Faint
+		next.Refill, next.Clashed = next.Refill || d.Refill, next.Clashed || d.Clashed
+	}
+	return &doubt{Doubt: next, Token: rand.Text()}
+}
 
 // control is what commands have asked for one table. A change to it sends the
 // table back to its supervisor.
@@ -143,6 +157,7 @@ type tableState struct {
 	replaced map[string]int64
 	doubt    *doubt
 	stubborn bool
+	listed   bool
 	audited  string
 	verdict  *Verdict
 	// emptied is not stored. Check sets it for the stage of that name.
@@ -159,6 +174,17 @@ func (s *tableState) copied() bool { return !s.starting() && s.record.Phase == p
 
 // captured reports whether the table's changes should have been captured all along.
 func (s *tableState) captured() bool { return !s.starting() && s.record.Follows }
+
+// stopped says why the table was stopped, if it was.
+func (s *tableState) stopped() string {
+	switch {
+	case !s.starting() && s.record.Gap != "":
+		return s.record.Gap
+	case s.trouble != nil && s.trouble.Stopped:
+		return s.trouble.Error
+	}
+	return ""
+}
 
 func sum[K comparable](counts map[K]int64) (total int64) {
 	for _, n := range counts {
@@ -217,10 +243,14 @@ func marshal[T record | trouble | doubt | Verdict | keyList | aside](v *T) strin
 // states is a pipeline's state by table.
 type states map[change.Name]*tableState
 
+// wholePipeline stands for a table in the key of a control that holds for all.
+var wholePipeline change.Name
+
 // of never returns nil.
 func (all states) of(name change.Name) *tableState {
 	if all[name] == nil {
-		all[name] = &tableState{name: name, chunks: map[int]int64{}, replaced: map[string]int64{}, errands: errands{repairs: map[string]string{}}}
+		cutOver := all[wholePipeline] != nil && all[wholePipeline].control.cutOver
+		all[name] = &tableState{name: name, control: control{cutOver: cutOver}, chunks: map[int]int64{}, replaced: map[string]int64{}, errands: errands{repairs: map[string]string{}}}
 	}
 	return all[name]
 }
@@ -282,7 +312,11 @@ func (all states) parse(key, value string) error {
 	case "control/accept":
 		s.control.accept = value
 	case "control/cutover":
-		s.control.cutOver = true
+		for _, each := range all {
+			each.control.cutOver = true
+		}
+	case "table/listed":
+		s.listed = true
 	case "control/tracking":
 		s.errands.tracking = value
 	case "control/prepared":

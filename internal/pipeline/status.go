@@ -155,10 +155,8 @@ func describeState(s *tableState) TableStatus {
 		ts.State = StateCutOver
 	case s.control.paused:
 		ts.State = StatePaused
-	case !s.starting() && s.record.Gap != "":
-		ts.State, ts.Error = StateStopped, s.record.Gap
-	case s.trouble != nil && s.trouble.Stopped:
-		ts.State, ts.Error = StateStopped, s.trouble.Error
+	case s.stopped() != "":
+		ts.State, ts.Error = StateStopped, s.stopped()
 	case s.trouble != nil:
 		ts.State, ts.Error = StateRetrying, s.trouble.Error
 	}

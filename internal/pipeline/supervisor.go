@@ -14,7 +14,7 @@ import (
 
 var (
 	errPaused  = errors.New("it is paused; run `syphon resume FILE`")
-	errCutOver = errors.New("it has been cut over, so the target's rows are no longer Syphon's; run `syphon teardown FILE`, or `syphon cutover --undo FILE` to go back")
+	errCutOver = errors.New("the pipeline has been cut over, so the target is no longer Syphon's to write; run `syphon teardown FILE`, or `syphon cutover --undo FILE` to go back")
 	errRemoved = errors.New("it has been torn down; the next run starts it anew, unless it is removed from the file")
 )
 
@@ -52,8 +52,6 @@ type supervisor struct {
 	following bool
 	// alone is set once the table has made its lane wait for a lock.
 	alone bool
-	// fresh is set while the table has just been copied whole.
-	fresh bool
 	// barred, if set, keeps the table from running.
 	barred error
 	// keyless is set while the table is only copied, for want of a key.
@@ -196,7 +194,7 @@ func (s *supervisor) attempt(ctx context.Context, c control) error {
 		return err
 	}
 	s.state.control = c
-	s.following, s.fresh = s.state.copied(), false
+	s.following = s.state.copied()
 	if s.keyless.Store(false); s.barred != nil {
 		return s.barred
 	}

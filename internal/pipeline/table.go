@@ -41,6 +41,10 @@ func (t *Table) Replaces(i int) (invalid, nul bool) {
 	return invalid, invalid && t.refusesNUL && !strings.EqualFold(t.Columns[i].TargetType, "bytea")
 }
 
+// WasStarted reports whether the table has been started before, so that a fault
+// in its entry may well come from a change on the source.
+func (t *Table) WasStarted() bool { return len(t.known) > 0 }
+
 // withoutLong is the table without its long columns.
 func (t *Table) withoutLong() *Table {
 	short := *t

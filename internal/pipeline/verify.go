@@ -36,7 +36,7 @@ func (p *Pipeline) Verify(ctx context.Context, args []string, options VerifyOpti
 	}
 	d := p.openDesk(ctx, tables, all, options.Repair)
 	defer d.close()
-	return d.verify(ctx, options, "verify", "", d.compareAll)
+	return d.verify(ctx, tables, options, "verify", "", d.compareAll)
 }
 
 // verification is a Verify under way.
@@ -50,12 +50,12 @@ type verification struct {
 
 // verify has compare fill the report of each table. The work is kept only if ctx
 // ends first, for a later call with the same purpose and occasion.
-func (d *desk) verify(ctx context.Context, options VerifyOptions, purpose, occasion string, compare func(context.Context, *verification, *inquest) error) (*Report, error) {
+func (d *desk) verify(ctx context.Context, tables []*Table, options VerifyOptions, purpose, occasion string, compare func(context.Context, *verification, *inquest) error) (*Report, error) {
 	v := &verification{VerifyOptions: options, purpose: purpose, occasion: occasion}
-	report := &Report{Name: d.Config.Name, Tables: make([]*TableReport, len(d.tables))}
+	report := &Report{Name: d.Config.Name, Tables: make([]*TableReport, len(tables))}
 	var group errgroup.Group
 	group.SetLimit(d.Config.Copy.Tables)
-	for i, t := range d.tables {
+	for i, t := range tables {
 		group.Go(func() error {
 			q, err := d.inquest(ctx, t, v.Limit)
 			if err == nil {
@@ -86,7 +86,11 @@ func (d *desk) inquest(ctx context.Context, t *Table, limit int) (*inquest, erro
 	if err != nil {
 		return blank, err
 	}
-	return c.newInquest(limit), nil
+	q := c.newInquest(limit)
+	if reason := state.stopped(); reason != "" && !d.mayWrite {
+		q.report.Note = "it is stopped, so it will not stay current: " + reason
+	}
+	return q, nil
 }
 
 func (p *Pipeline) comparable(t *Table, state *tableState) error {
@@ -95,6 +99,8 @@ func (p *Pipeline) comparable(t *Table, state *tableState) error {
 		return errors.New("its copy has not been made yet; let `syphon run FILE` finish it first")
 	case altered.refusal != "":
 		return errors.New(altered.refusal)
+	case len(altered.carried) > 0 && state.stopped() != "":
+		return errors.New("it is stopped: " + state.stopped())
 	case len(altered.carried) > 0:
 		return errors.New(altered.carried[0] + "; let `syphon run FILE` carry that to the target first")
 	}

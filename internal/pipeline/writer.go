@@ -88,14 +88,7 @@ func (w *writer) delivered(ctx context.Context, d *Delivery) *write {
 	return next
 }
 
-// raise does not lose that an earlier doubt was of a truncate.
-func (w *write) raise(d Doubt) {
-	earlier := cmp.Or(w.raised, w.doubt.Load())
-	if earlier != nil && (earlier.Emptied || !d.Emptied) {
-		d = earlier.Doubt
-	}
-	w.raised = newDoubt(d)
-}
+func (w *write) raise(d Doubt) { w.raised = cmp.Or(w.raised, w.doubt.Load()).with(d) }
 
 // overtake records that the batch has rows as they are now, and so may have any
 // change that is waiting.
@@ -216,4 +209,18 @@ func blame(writes []*write, err error) {
 	for _, w := range writes {
 		w.err = err
 	}
+}
+
+// replacedLater is the part of a table's count of replaced values that is not a
+// range of its copy.
+const replacedLater = "later"
+
+// countReplaced also names one of the values in the log.
+func (r *runner) countReplaced(b *change.Batch) (n int64) {
+	for row, i := range b.Replacements {
+		if n++; n == 1 {
+			r.warn("writing a value with U+FFFD in it", change.RowError(row, i, fmt.Errorf("%s has characters that cannot be delivered", b.Table.Source)))
+		}
+	}
+	return n
 }

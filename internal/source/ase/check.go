@@ -2,7 +2,9 @@ package ase
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
@@ -27,12 +29,12 @@ func (s *Source) Check(ctx context.Context, tables []*pipeline.Table, fresh func
 	probes := make([]*Task, len(tables))
 	for i, t := range tables {
 		sql, err := selectSQL(t, "1 = 0")
-		if err != nil {
+		if err != nil && !t.WasStarted() {
 			return nil, err
 		}
-		probes[i] = &Task{SQL: sql}
+		probes[i] = &Task{SQL: sql, Err: err}
 	}
-	s.RunAll(ctx, probes)
+	s.RunAll(ctx, slices.DeleteFunc(slices.Clone(probes), func(p *Task) bool { return p.Err != nil }))
 	for i, t := range tables {
 		f := pipeline.Finding{Severity: pipeline.Unmet, Table: t.Source}
 		switch err := probes[i].Err; {
@@ -43,6 +45,8 @@ func (s *Source) Check(ctx context.Context, tables []*pipeline.Table, fresh func
 			}
 			findings = append(append(findings, more...), columnFindings(t, server)...)
 			continue
+		case errors.As(err, new(*config.Error)):
+			f.Message = err.Error()
 		case IsDenied(err):
 			f.Message = fmt.Sprintf("user %s may not read it; have its owner grant select", server.User)
 			f.SQL = fmt.Sprintf("grant select on %s to %s\ngo\n", QuoteName(t.Source), Quote(server.User))

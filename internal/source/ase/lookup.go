@@ -78,6 +78,7 @@ func (f *finder) visit(q *Query) error {
 		return err
 	}
 	var key []byte
+	unique := f.Table.KeyIsEnforced()
 	for more := true; more; {
 		b := f.batch
 		for b.Reset(f.Table.Table); b.Size() < copyBatchBytes; {
@@ -93,7 +94,10 @@ func (f *finder) visit(q *Query) error {
 			if err != nil {
 				return err
 			}
-			b.AddEvent(change.Read, id)
+			// Another key that the server takes for this one may find the row again.
+			if b.AddEvent(change.Read, id); unique {
+				delete(f.wanted, change.Key(key))
+			}
 		}
 		if len(b.Events) > 0 {
 			if err := f.Visit(b); err != nil {

@@ -29,7 +29,9 @@ type relation struct {
 	Reactive  bool
 	Published bool
 	// Referenced is whether a foreign key refers to it.
-	Referenced  bool
+	Referenced bool
+	// Triggered is whether it, or a partition, has a trigger or rule of the user's.
+	Triggered   bool
 	Columns     []attribute
 	Constraints []constraint
 }
@@ -79,6 +81,8 @@ select json_build_object(
 		where not has_table_privilege(c.oid, p)),
 	'Reactive', c.relhastriggers or c.relhasrules or c.relrowsecurity,
 	'Published', exists (select from pg_publication),
+	'Triggered', c.relhasrules or (c.relhastriggers or c.relkind = 'p') and exists (
+		select from pg_trigger g where not g.tgisinternal and (g.tgrelid = c.oid or g.tgrelid in (select relid from pg_partition_tree(c.oid)))),
 	'Referenced', c.relhastriggers and exists (
 		select from pg_trigger g join pg_constraint k on k.oid = g.tgconstraint where g.tgrelid = c.oid and k.confrelid = c.oid),
 	'Columns', array(

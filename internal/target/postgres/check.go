@@ -65,7 +65,7 @@ func (t *Target) Check(ctx context.Context, tables []*change.Table, stage func(*
 			if err := k.resolveTypes(ctx, c, table); err != nil {
 				return err
 			}
-			if err := k.foreignKeys(ctx, c, table, r); err != nil {
+			if err := k.replicaRight(ctx, c, table, r); err != nil {
 				return err
 			}
 			k.table(table, r, stage(table))
@@ -182,7 +182,7 @@ func (k *checker) table(t *change.Table, r *relation, stage pipeline.Stage) {
 	}
 	k.tableRights(t, r, stage == pipeline.Fresh, needsKey)
 	k.extraColumns(t, r)
-	k.constraints(t, r, needsKey)
+	k.constraints(t, r, needsKey, stage < pipeline.Started && t.Existing != change.Merge)
 }
 
 func (k *checker) tableRights(t *change.Table, r *relation, fresh, needsKey bool) {
@@ -236,6 +236,10 @@ func (k *checker) column(t *change.Table, r *relation, i int) {
 		k.report(pipeline.Warning, t, alter+" drop not null",
 			fmt.Sprintf("column %q is NOT NULL on the target only, so a NULL will stop the table; allow NULL", c.Target))
 	}
+	if _, plain := a.Base.natural(); plain && c.TargetType == "" && c.Type.Kind.IsText() && !slices.Contains(byteTypes, a.Base.OID) {
+		k.report(pipeline.Warning, t, alter+" type "+declaredType(c), fmt.Sprintf(
+			"target column %q is %s, so the source's text is parsed, and may be refused or changed; alter it, or name that type under `types`", c.Target, a.Type))
+	}
 	if c.TargetType != "" && chosen.base != a.Base {
 		k.report(pipeline.Warning, t, alter+" type "+c.TargetType+" using "+name+"::"+c.TargetType,
 			fmt.Sprintf("target column %q exists as %s, not %s as under `types`; alter it, or it is used as it is", c.Target, a.Type, c.TargetType))
@@ -271,8 +275,10 @@ func (k *checker) extraColumns(t *change.Table, r *relation) {
 	}
 }
 
-func (k *checker) foreignKeys(ctx context.Context, c *pgx.Conn, t *change.Table, r *relation) error {
-	if !r.linked(t) {
+// replicaRight is for a table that must at times be written with its triggers off.
+func (k *checker) replicaRight(ctx context.Context, c *pgx.Conn, t *change.Table, r *relation) error {
+	moves := r.Triggered && slices.ContainsFunc(r.Constraints, func(k constraint) bool { return (k.isUnique() || k.Kind == "x") && !k.covers(t) })
+	if !r.linked(t) && !moves {
 		return nil
 	}
 	if k.replica == nil {
@@ -282,21 +288,26 @@ func (k *checker) foreignKeys(ctx context.Context, c *pgx.Conn, t *change.Table,
 			return err
 		}
 	}
+	role := rules.Quote(k.role)
+	grant, need := "grant set on parameter session_replication_role to "+role, "be allowed to set session_replication_role"
+	if k.version < parameterGrantVersion {
+		grant, need = "alter role "+role+" set session_replication_role = replica", "have session_replication_role set to replica"
+	}
 	const why = "target table %s has a foreign key, or is referred to by one, and tables are written in no fixed order, so "
-	switch role := rules.Quote(k.role); {
+	switch {
+	case !r.linked(t) && !*k.replica:
+		k.report(pipeline.Warning, t, grant, fmt.Sprintf(
+			"target table %s has triggers and a unique index, so for a value to move from one row to another, role %s must %s", t.Target, k.role, need))
+	case !r.linked(t):
 	case *k.replica:
 		k.report(pipeline.Note, t, "", fmt.Sprintf(why+"it is written as a replica: its foreign keys are not checked, and only triggers enabled as ALWAYS or REPLICA fire", t.Target))
-	case k.version >= parameterGrantVersion:
-		k.report(pipeline.Unmet, t, "grant set on parameter session_replication_role to "+role,
-			fmt.Sprintf(why+"role %s must be allowed to set session_replication_role; grant it, or drop the key until cutover", t.Target, k.role))
 	default:
-		k.report(pipeline.Unmet, t, "alter role "+role+" set session_replication_role = replica",
-			fmt.Sprintf(why+"role %s must have session_replication_role set to replica; have a superuser set it, or drop the key until cutover", t.Target, k.role))
+		k.report(pipeline.Unmet, t, grant, fmt.Sprintf(why+"role %s must %s; see to that, or drop the key until cutover", t.Target, k.role, need))
 	}
 	return nil
 }
 
-func (k *checker) constraints(t *change.Table, r *relation, needsKey bool) {
+func (k *checker) constraints(t *change.Table, r *relation, needsKey, restarting bool) {
 	for _, c := range r.Constraints {
 		drop := "alter table " + qualified(t.Target) + " drop constraint " + rules.Quote(c.Name)
 		replicated := !slices.ContainsFunc(c.Columns, func(name string) bool { return !replicates(t, name) })
@@ -305,6 +316,7 @@ func (k *checker) constraints(t *change.Table, r *relation, needsKey bool) {
 		case c.covers(t) && c.Deferrable:
 			k.report(pipeline.Unmet, t, drop, fmt.Sprintf("the target's key %q is deferrable, which an upsert cannot use; drop it", c.Name))
 		case c.covers(t):
+		case c.Ours && r.Owned && restarting: // Prepare drops it
 		case c.Kind == "p" && needsKey:
 			k.report(pipeline.Unmet, t, drop, fmt.Sprintf(
 				"the target's primary key (%s) conflicts with the key (%s); drop it, or set `key` to match",

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/target/internal/fold"
@@ -20,11 +21,15 @@ import (
 
 // clash is what has been done about one batch.
 type clash struct {
-	rewritten, searched bool
-	holders             []change.Key
+	rewritten, searched, evictable bool
+	holders                        []change.Key
 }
 
 const mostHolders = 20_000
+
+func isClash(e *pgconn.PgError) bool {
+	return e != nil && (e.Code == uniqueViolation || e.Code == exclusionViolation)
+}
 
 func (s *sifter) clashOf(st step) *clash {
 	if s.clashes[st.net] == nil {
@@ -45,12 +50,20 @@ func (s *sifter) remaining(st step, actions ...fold.Action) (items []fold.Item) 
 
 // rewrite deletes the rows that are to be updated, and only then inserts them with
 // their new values. Columns that are not ours keep theirs. A refusal changes nothing.
+// No trigger or foreign key may take that for a delete, so where the table has any,
+// it is done as a replica or not at all.
 func (s *sifter) rewrite(ctx context.Context, st step) error {
 	s.clashOf(st).rewritten = true
 	p := st.plan
-	if !p.keyed {
-		return nil
+	// The plan may be older than a trigger, and the lock keeps another from coming.
+	if err := run(ctx, s.conn, "lock table "+qualified(p.table.Target)+" in row exclusive mode"); err != nil || !p.keyed {
+		return err
 	}
+	now, err := describeOne(ctx, s.conn, p.table.Target)
+	if err != nil {
+		return err
+	}
+	s.clashOf(st).evictable = !now.Triggered && (p.linked || !now.Referenced) && len(now.Columns) == len(p.attributes)
 	var names, values, conditions []string
 	for i, a := range p.attributes {
 		names, values = append(names, rules.Quote(a.Name)), append(values, p.value(i))
@@ -58,7 +71,7 @@ func (s *sifter) rewrite(ctx context.Context, st step) error {
 			conditions = append(conditions, p.matchAny(i))
 		}
 	}
-	for _, a := range p.relation.Columns {
+	for _, a := range now.Columns {
 		if !a.Generated && !replicates(p.table, a.Name) {
 			names, values = append(names, rules.Quote(a.Name)), append(values, "t."+rules.Quote(a.Name))
 		}
@@ -73,7 +86,35 @@ func (s *sifter) rewrite(ctx context.Context, st step) error {
 			insert into %[1]s (%[5]s) overriding system value select * from gone where (select count(*) from gone) > 0`,
 			name, source, strings.Join(conditions, " and "), strings.Join(carried, ", "), strings.Join(names, ", "))
 	})
-	_, err := s.try(ctx, st, true)
+	if !now.Reactive && now.Kind == "r" {
+		_, err = s.try(ctx, st, true)
+		return err
+	}
+	return s.asReplica(ctx, now.Triggered || now.Referenced, func() error {
+		_, err := s.try(ctx, st, true)
+		return err
+	})
+}
+
+// asReplica runs work with triggers off. If our role may not do that, work is left
+// out when they matter, and otherwise runs as it is.
+func (s *sifter) asReplica(ctx context.Context, matter bool, work func() error) error {
+	var role string
+	if err := s.conn.QueryRow(ctx, `select current_setting('session_replication_role')`).Scan(&role); err != nil {
+		return err
+	}
+	switch err := attempt(ctx, s.conn, replicaStatement.sql); {
+	case hasCode(err, permissionDenied) && matter:
+		return nil
+	case hasCode(err, permissionDenied) || err == nil && role == "replica":
+		return work()
+	case err != nil:
+		return err
+	}
+	if err := work(); err != nil {
+		return err
+	}
+	_, err := s.conn.Exec(ctx, `select set_config('session_replication_role', $1, true)`, role)
 	return err
 }
 

@@ -16,13 +16,15 @@ import (
 
 // The SQLSTATEs that are acted on.
 const (
-	uniqueViolation  = "23505"
-	readOnly         = "25006"
-	stillDependedOn  = "2BP01"
-	noSuchSchema     = "3F000"
-	permissionDenied = "42501"
-	noSuchTable      = "42P01"
-	tableExists      = "42P07"
+	uniqueViolation    = "23505"
+	exclusionViolation = "23P01"
+	notAccepting       = "55000"
+	readOnly           = "25006"
+	stillDependedOn    = "2BP01"
+	noSuchSchema       = "3F000"
+	permissionDenied   = "42501"
+	noSuchTable        = "42P01"
+	tableExists        = "42P07"
 )
 
 // passing lists the SQLSTATEs, and their classes, that a retry may cure.
@@ -122,7 +124,7 @@ func connectError(e *pgconn.ConnectError) error {
 	err := &worded{fmt.Sprintf("connect to PostgreSQL at %s as %s: %s; %s",
 		hostPort(e.Config.Host, e.Config.Port), e.Config.User, rules.OneLine(cause), next), e.Unwrap()}
 	_, lookup := errors.AsType[*net.DNSError](e)
-	if !refused(e) && (hasCode(e, passing...) || lookup || brokenLink(e)) {
+	if hasCode(e, notAccepting) || !refused(e) && (hasCode(e, passing...) || lookup || brokenLink(e)) {
 		return change.Transient(err)
 	}
 	return err

@@ -175,7 +175,7 @@ func (t *Target) explainLoad(ctx context.Context, c *pgx.Conn, p *plan, steps []
 		return err
 	}
 	err := blame(p.table, cause)
-	if fault, ok := errors.AsType[*change.TableError](err); ok && hasCode(cause, uniqueViolation) {
+	if fault, ok := errors.AsType[*change.TableError](err); ok && isClash(serverError(cause)) {
 		fault.Err = &change.Clash{Err: fault.Err}
 	}
 	return err

@@ -209,7 +209,20 @@ func (r *reflection) checkTypes(fields []pgconn.FieldDescription, columns []int)
 	return nil
 }
 
-// Echo has the server cast the values, as a write would.
+// stored is the text of what column i would hold. A cast cuts a string that a write
+// refuses, so such a value is left whole, and then equals nothing that is stored.
+func (p *plan) stored(i int) string {
+	a, v := p.attributes[i], p.value(i)
+	switch {
+	case slices.Contains(stringTypes, a.Base.OID) && a.Base.Modifier >= 0:
+		return fmt.Sprintf("case when length(rtrim(%s::text)) > %d then %[1]s::text else %[1]s::%[3]s::text end", v, a.Base.length(), a.BaseName)
+	case slices.Contains(bitTypes, a.Base.OID) || strings.HasSuffix(a.BaseName, "[]") && strings.HasPrefix(a.BaseName, "character varying"):
+		return v + "::text"
+	}
+	return v + "::" + a.BaseName + "::text"
+}
+
+// Echo has the server convert the values.
 func (r *reflection) Echo(ctx context.Context, b *change.Batch) (*change.Batch, error) {
 	if len(r.Echoed) == 0 {
 		return b, nil
@@ -217,7 +230,7 @@ func (r *reflection) Echo(ctx context.Context, b *change.Batch) (*change.Batch, 
 	p := r.plan
 	casts := make([]string, len(r.Echoed))
 	for n, i := range r.Echoed {
-		casts[n] = fmt.Sprintf("%s::%s::text", p.value(i), p.attributes[i].BaseName)
+		casts[n] = p.stored(i)
 	}
 	st := step{plan: p, net: &fold.Net{Batch: b}}
 	st.statement = p.over(r.Echoed, false, func(source string) string { return "select " + strings.Join(casts, ", ") + " from " + source })

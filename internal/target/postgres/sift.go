@@ -36,7 +36,7 @@ func sift(ctx context.Context, c *pgx.Conn, steps []step) error {
 func (s *sifter) step(ctx context.Context, st step) error {
 	for {
 		e, err := s.try(ctx, st, true)
-		if e != nil && e.Code == uniqueViolation && st.action == fold.Upsert && !s.clashOf(st).rewritten {
+		if isClash(e) && st.action == fold.Upsert && !s.clashOf(st).rewritten {
 			if err = s.rewrite(ctx, st); err == nil {
 				continue
 			}
@@ -112,15 +112,15 @@ func (s *sifter) shortestFailure(ctx context.Context, st step, e *pgconn.PgError
 func (s *sifter) describe(ctx context.Context, st step, e *pgconn.PgError) (*change.TableError, error) {
 	p, row := st.plan, st.net.Batch.Row(st.items[0].ID)
 	column := p.columnNamedBy(e)
-	if e.Code == uniqueViolation {
-		if st.action == fold.Create {
+	if isClash(e) {
+		if st.action == fold.Create && e.Code == uniqueViolation {
 			st.statement = p.statement(&fold.Group{Action: fold.Create}, change.Skip)
 			if again, err := s.try(ctx, st, false); again == nil {
 				return rules.Duplicate(row), err
 			}
 		}
 		holders, err := s.holders(ctx, st)
-		return change.RowError(row, column, &change.Clash{Holders: holders, Err: refusal(e, "")}), err
+		return change.RowError(row, column, &change.Clash{Holders: holders, Evictable: s.clashOf(st).evictable, Err: refusal(e, "")}), err
 	}
 	var err error
 	if column < 0 {

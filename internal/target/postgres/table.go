@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -66,6 +67,9 @@ func (t *Target) prepare(ctx context.Context, c *pgx.Conn, table *change.Table, 
 	if err == nil && !r.exists() {
 		r, err = create(ctx, c, table, r)
 	}
+	if err == nil && !merge {
+		r, err = dropFormerKey(ctx, c, table, r)
+	}
 	if err != nil {
 		return err
 	}
@@ -99,6 +103,18 @@ func (t *Target) prepare(ctx context.Context, c *pgx.Conn, table *change.Table, 
 		}
 	}
 	return nil
+}
+
+// dropFormerKey drops a key that we built for other columns.
+func dropFormerKey(ctx context.Context, c *pgx.Conn, table *change.Table, r *relation) (*relation, error) {
+	i := slices.IndexFunc(r.Constraints, func(k constraint) bool { return k.Ours && !k.covers(table) })
+	if i < 0 || !r.Owned {
+		return r, nil
+	}
+	if err := run(ctx, c, "alter table "+qualified(table.Target)+" drop constraint "+rules.Quote(r.Constraints[i].Name)); err != nil {
+		return nil, err
+	}
+	return describeOne(ctx, c, table.Target)
 }
 
 var errNullableKey = errors.New("a key with a nullable column needs PostgreSQL 15; upgrade, or choose another `key`")

@@ -22,7 +22,9 @@ func (t *Target) Alter(ctx context.Context, was, now *change.Table, rows pipelin
 			return err // a missing table is for the next write to report
 		}
 		statements, err := alterations(was, now, r)
-		if len(statements) > 0 && rows == pipeline.RemoveRows {
+		if rows == pipeline.RemoveRows && mustRecreate(was, now, r) {
+			statements = []string{"drop table " + tableName(now)}
+		} else if len(statements) > 0 && rows == pipeline.RemoveRows {
 			statements = slices.Insert(statements, 0, "delete from "+tableName(now))
 		}
 		for _, statement := range statements {
@@ -35,6 +37,18 @@ func (t *Target) Alter(ctx context.Context, was, now *change.Table, rows pipelin
 				rules.OneLine(err.Error()), now.Target, now.Source))
 		}
 		return err
+	})
+}
+
+// mustRecreate reports whether the primary key needs another type, in a table that
+// has no column of the user's.
+func mustRecreate(was, now *change.Table, r *relation) bool {
+	retyped := slices.ContainsFunc(now.Columns, func(c change.Column) bool {
+		a := r.column(c.Target)
+		return a != nil && a.primary && c.TargetType == "" && alters(a.declared, c.Type)
+	})
+	return retyped && !slices.ContainsFunc(r.columns, func(a column) bool {
+		return !slices.ContainsFunc(slices.Concat(was.Columns, now.Columns), func(c change.Column) bool { return foldCase(c.Target) == foldCase(a.name) })
 	})
 }
 

@@ -48,11 +48,12 @@ func execFor(ctx context.Context, c *sql.Conn, sqlText string, net *fold.Net, it
 
 // rewrite takes out all the rows that are to be updated, and only then puts them
 // back with their new values, so that unique values can move between them. Columns
-// that are not ours keep theirs. A refusal changes nothing.
+// that are not ours keep theirs. A refusal changes nothing. It is not done where a
+// trigger would take it for a delete.
 func rewrite(ctx context.Context, c *sql.Conn, net *fold.Net, items []fold.Item) error {
 	t := net.Batch.Table
 	r, err := describe(ctx, c, t)
-	if err != nil || len(t.Key) == 0 {
+	if err != nil || len(t.Key) == 0 || r.triggered {
 		return err
 	}
 	var names []string
@@ -92,8 +93,12 @@ func refuse(ctx context.Context, c *sql.Conn, net *fold.Net, item fold.Item, cau
 		return fault
 	}
 	if clash, ok := errors.AsType[*change.Clash](fault); ok && b.Events[0].Op != change.Read {
-		var err error
-		if clash.Holders, err = holders(ctx, c, net); err != nil {
+		r, err := describe(ctx, c, b.Table)
+		if err == nil {
+			clash.Evictable = !r.triggered && len(r.columns) == len(b.Table.Columns)
+			clash.Holders, err = holders(ctx, c, net)
+		}
+		if err != nil {
 			return err
 		}
 	}

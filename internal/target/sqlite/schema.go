@@ -18,9 +18,10 @@ import (
 
 // relation is what the file has under a target table's name.
 type relation struct {
-	kind    string // table, view or index; empty if there is nothing
-	columns []column
-	keyed   bool // an upsert on the key is possible
+	kind      string // table, view or index; empty if there is nothing
+	columns   []column
+	keyed     bool // an upsert on the key is possible
+	triggered bool
 }
 
 type column struct {
@@ -30,7 +31,8 @@ type column struct {
 
 func describe(ctx context.Context, c *sql.Conn, t *change.Table) (*relation, error) {
 	r := new(relation)
-	err := c.QueryRowContext(ctx, `select type from sqlite_schema where name = ? collate nocase and type <> 'trigger'`, t.Target.Table).Scan(&r.kind)
+	err := c.QueryRowContext(ctx, `select type, exists (select 1 from sqlite_schema where type = 'trigger' and tbl_name = ?1 collate nocase)
+		from sqlite_schema where name = ?1 collate nocase and type <> 'trigger'`, t.Target.Table).Scan(&r.kind, &r.triggered)
 	if errors.Is(err, sql.ErrNoRows) {
 		return r, nil
 	}

@@ -182,7 +182,7 @@ func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, owner pipeline.
 	// Dropping it waited for the table's writers, so their rows are visible now.
 	if q.amended = found.stamp != at.Stamp; q.amended {
 		if c.watch > 0 {
-			q.doubt = &pipeline.Doubt{Cause: "DDL has been run on it, which may have disabled a trigger for a while"}
+			q.doubt = &pipeline.Doubt{Cause: "DDL has been run on it, which may have disabled a trigger for a while", Faint: row.refits != at.Refits}
 		}
 		if err := c.source.Rows(ctx, c.namesOf(t.Source).lastWaiting(), func(r *ase.Query) { q.highWater = r.Int(0) }); err != nil {
 			return err

@@ -115,3 +115,11 @@ func (t *trigger) logs(l *layout, op operation) bool {
 func (t *trigger) logsKeys(n names, op operation) bool {
 	return t.generated(n) && t.fires&op != 0 && !t.disabled
 }
+
+// logsFormerKey reports whether the trigger is the user's, and still logs the
+// operation to columns that the key has outgrown.
+func (t *trigger) logsFormerKey(l *layout, op operation) bool {
+	outgrown := slices.ContainsFunc(l.key(), func(c loggedColumn) bool { return len(c.former) > 0 })
+	return outgrown && t.merged(l.names) && t.fires&op != 0 && !t.disabled &&
+		strings.Contains(t.text, normalise("insert "+l.names.changesSQL()+" (syphon_at, syphon_op,"))
+}

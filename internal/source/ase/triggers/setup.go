@@ -105,6 +105,12 @@ func (p *planner) plan(ctx context.Context, t *pipeline.Table) (pipeline.Plan, e
 	if found == nil || found.remote {
 		return refuse(t.Source, "it is not a local table, so a trigger would see none of its rows; copy it in a pipeline with `capture: none`"), nil
 	}
+	if _, err := ase.TableFilter(t); err != nil && t.WasStarted() {
+		// The source's check stops the table, but its triggers must not name a lost column.
+		t = new(*t)
+		t.Settings = new(*t.Settings)
+		t.Settings.Where = ""
+	}
 	candidates, err := layouts(n, t, p.inv.server.PageSize, nil)
 	if err != nil {
 		return pipeline.Plan{}, err
@@ -248,6 +254,12 @@ func (p *planner) planTrigger(l *layout, op operation) *pipeline.Plan {
 	}
 	if slices.ContainsFunc(p.triggers, func(t *trigger) bool { return t.logsKeys(n, op) }) {
 		p.replaceTrigger(l, op)
+		return nil
+	}
+	if i := slices.IndexFunc(p.triggers, func(t *trigger) bool { return t.logsFormerKey(l, op) }); i >= 0 {
+		p.refitted()
+		p.result.Steps = append(p.result.Steps, pipeline.Step{SQL: l.mergeable(op), ByHand: fmt.Sprintf(
+			"its key has been widened beyond what trigger %s logs; replace Syphon's statements in that trigger by the new ones", p.triggers[i].name)})
 		return nil
 	}
 	p.damaged("no trigger logs its %ss", op)
