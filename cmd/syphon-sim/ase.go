@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"log"
 	"net"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -35,6 +37,14 @@ func aseCommand() *cobra.Command {
 	flags.BoolVar(&f.CaseInsensitive, "case-insensitive", false, "use a sort order that ignores case")
 	flags.BoolVar(&f.RequireEncryptedPassword, "require-encrypted-password", false, "refuse passwords sent in clear")
 	flags.StringVar((*string)(&f.Deviation), "deviate", "", "differ from ASE in the one way that `name` says; see syphon-sim deviations")
+	flags.IntVar(&f.LogPages, "log-pages", 0, "suspend writers when a log has this many `pages`; 0 is no limit")
+	flags.StringVar(&f.Interfaces, "interfaces", "", "`file` in which a Replication Agent looks up its server")
+	flags.DurationVar(&f.AgentSecond, "agent-second", time.Second, "how long a second of an agent's timers lasts")
+	flags.BoolVar(&f.AgentResendsOpen, "agent-resends-open", false, "resume from the oldest open transaction, not after the position given")
+	flags.BoolVar(&f.AgentBigEndian, "agent-big-endian", false, "connect as an agent on a big-endian host")
+	flags.IntVar(&f.LTLVersion, "ltl-version", 0, "740, 750 or 760 (default 760, or 740 with --version 15.7)")
+	flags.BoolVar(&f.KeyUpdatesInPlace, "key-updates-in-place", false, "log a key update of several rows as updates, not as deletes and inserts")
+	flags.BoolVar(&f.OmitLongColumns, "omit-long-columns", false, "leave do_not_replicate columns out of replicated rows")
 	flags.StringVar(&f.cert, "tls-cert", "", "serve TLS with the certificate in this PEM `file`")
 	flags.StringVar(&f.key, "tls-key", "", "PEM `file` with the certificate's key")
 	return cmd
@@ -61,6 +71,7 @@ func serveASE(cmd *cobra.Command, f aseFlags) error {
 		}
 		f.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	}
+	f.ErrorLog = log.New(cmd.ErrOrStderr(), "", log.LstdFlags)
 	srv, err := asesim.New(f.Options)
 	if err != nil {
 		return err

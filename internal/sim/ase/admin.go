@@ -28,6 +28,7 @@ func (s *session) dumpLog(name string, toDevice bool) {
 		panic(errorf(4208, "DUMP TRANsaction to a dump device is not allowed while the trunc. log on chkpt. option is enabled. Disable the option with sp_dboption, then use DUMP DATABASE instead."))
 	}
 	s.srv.logFull.Store(false)
+	db.logCheckpoint()
 }
 
 func (s *session) extendDatabase(name string, log bool) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
 	"github.com/syphon-cdc/syphon/internal/sim/ase/store"
+	"github.com/syphon-cdc/syphon/internal/sim/ase/translog"
 	"github.com/syphon-cdc/syphon/internal/sim/tsql"
 )
 
@@ -67,6 +68,8 @@ type database struct {
 	byName  map[objectKey]*object
 	byID    map[int]*object
 	objects []*object // by rising id
+	log     *translog.Log
+	agent   agentThread
 }
 
 type column struct {
@@ -115,6 +118,7 @@ type object struct {
 	columns []*column
 	layout  *datum.Layout
 	system  *systemRows
+	marking *marking // of a table that is replicated
 	*table
 }
 
@@ -197,6 +201,7 @@ func (srv *Server) addDatabase(id int, name string) *database {
 	db := &database{
 		srv: srv, id: id, name: name, created: now(), dbo: &user{id: 1, name: "dbo", suid: 1},
 		aliases: map[int]*user{}, options: map[string]bool{}, byName: map[objectKey]*object{}, byID: map[int]*object{},
+		log: translog.New(srv.opts.PageSize),
 	}
 	db.users = []*user{{id: 0, name: "public", suid: -2}, db.dbo}
 	srv.databases = append(srv.databases, db)
@@ -213,7 +218,9 @@ func (srv *Server) key(owner *user, name string) objectKey {
 func (srv *Server) changed(o *object) {
 	srv.version++
 	for ; o != nil; o = o.parent {
-		o.described = nil
+		if o.described = nil; o.marking != nil {
+			o.marking.replica = nil
+		}
 	}
 }
 

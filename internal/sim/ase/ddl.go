@@ -53,6 +53,7 @@ func (s *session) newTable(name tsql.Name, scheme string, define func(*object)) 
 		s.unregister(o)
 		panic(err)
 	}
+	s.logDefinition(o.db, "CREATE TABLE")
 	return o
 }
 
@@ -234,7 +235,12 @@ func (s *session) redefine(name tsql.Name, command string, change func(o *object
 	}, lockExclusive)
 	defer s.srv.changed(o)
 	change(o)
+	if command == truncateCommand {
+		s.logTruncate(o)
+		return
+	}
 	o.schemaCount++
+	s.logDefinition(o.db, command)
 }
 
 func (s *session) createIndex(stmt *tsql.CreateIndex) {
@@ -359,9 +365,11 @@ func (c *compiler) selectInto(name tsql.Name, q *query) func() flow {
 	}
 }
 
+const truncateCommand = "TRUNCATE TABLE"
+
 // truncate empties a table. It fires no trigger, and the identity goes on where it was.
 func (s *session) truncate(name tsql.Name) {
-	s.redefine(name, "TRUNCATE TABLE", func(o *object) {
+	s.redefine(name, truncateCommand, func(o *object) {
 		for _, ref := range o.referencedBy {
 			if ref.parent != o && ref.parent.heap.Len() > 0 {
 				panic(errorf(4712, "Cannot truncate table '%s' because there are referential constraints on it, and table '%s' has rows.", o.name, ref.parent.name))
@@ -372,7 +380,6 @@ func (s *session) truncate(name tsql.Name) {
 		for _, ix := range o.indexes {
 			ix.entries = store.Index{}
 		}
-		o.schemaCount-- // its definition is as it was
 	})
 }
 
@@ -399,6 +406,7 @@ func (s *session) drop(stmt *tsql.Drop) {
 			}
 			if done = s.lookup(name, nil) == o; done && (kind != kindTrigger || !s.srv.deviates(DropTriggerIgnored)) {
 				s.unregister(o)
+				s.logDefinition(o.db, command)
 			}
 		}
 	}

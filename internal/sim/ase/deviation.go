@@ -77,6 +77,12 @@ const (
 	AddDropsTriggers       Deviation = "add-drops-triggers"
 	ModifyDropsTriggers    Deviation = "modify-drops-triggers"
 	AddDropsDependents     Deviation = "add-drops-dependents"
+	LTLShortFloats         Deviation = "ltl-short-floats"
+	LTLLittleEndianUnicode Deviation = "ltl-little-endian-unicode"
+	LTLOmitsSavepoint      Deviation = "ltl-omits-savepoint"
+	LTLOmitsLongUpdate     Deviation = "ltl-omits-long-update"
+	LTLOmitsTruncate       Deviation = "ltl-omits-truncate"
+	LTLResendsLate         Deviation = "ltl-resends-late"
 )
 
 var effects = map[Deviation]string{
@@ -136,6 +142,12 @@ var effects = map[Deviation]string{
 	AddDropsTriggers:       "adding a column drops the table's triggers",
 	ModifyDropsTriggers:    "modifying a column drops the table's triggers",
 	AddDropsDependents:     "adding a column drops other tables' triggers that use the table",
+	LTLShortFloats:         "the Replication Agent sends a float with 15 digits",
+	LTLLittleEndianUnicode: "the Replication Agent sends unichar and univarchar in little-endian UTF-16",
+	LTLOmitsSavepoint:      "the Replication Agent does not send a rollback to a savepoint",
+	LTLOmitsLongUpdate:     "the Replication Agent does not send an update of only text, unitext or image columns",
+	LTLOmitsTruncate:       "the Replication Agent does not send truncate table",
+	LTLResendsLate:         "a Replication Agent that resumes leaves out the first transaction to begin after the position given",
 }
 
 // Deviations lists them all, by name.
@@ -177,13 +189,7 @@ func (r *reply) distorted(encode cellEncoder, position int, col *column) cellEnc
 			v.S = string(b)
 		}
 	case d == BigEndianUnicode && k.IsUnicode():
-		distort = func(v *datum.Value) {
-			b := datum.AppendUTF16(nil, v.S)
-			for unit := range slices.Chunk(b, 2) {
-				slices.Reverse(unit)
-			}
-			v.S = datum.DecodeUTF16(string(b))
-		}
+		distort = func(v *datum.Value) { v.S = datum.DecodeUTF16(string(datum.SwapUnits(datum.AppendUTF16(nil, v.S)))) }
 	default:
 		return encode
 	}

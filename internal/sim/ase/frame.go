@@ -225,6 +225,7 @@ func (f *frame) step(st *step) flow {
 func (f *frame) execute(st *step) (next flow) {
 	s := f.s
 	mark, pins, tranCount, rollbacks := len(s.undo), len(s.pins), s.tranCount, s.rollbacks
+	s.statements++
 	err := try(func() {
 		s.spend(8)
 		next = f.prepare(st).run()

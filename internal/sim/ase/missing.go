@@ -8,7 +8,7 @@ import (
 // The names that ASE has and the simulator lacks. A name on none of these lists gets ASE's error for an unknown one.
 var (
 	missingFunctions = strings.Fields(`acos asehostname asin atan atn2 audit_event_name authmech biginttohex cache_usage
-		compare cos cot create_locator curunreservedpgs data_pages datachange db_attr db_instanceid
+		compare cos cot create_locator curunreservedpgs datachange db_attr db_instanceid
 		db_recovery_status degrees derived_stat difference get_appcontext has_role hash hashbytes hextobigint
 		host_id identity_burn_max index_name instance_id instance_name is_quiesced is_sec_service_on is_singleusermode
 		license_enabled list_appcontext locator_literal locator_valid lockscheme log10 mut_excl_roles object_attr
@@ -30,7 +30,7 @@ var (
 		sp_databases sp_datatype_info sp_depends sp_dropgroup sp_dropmessage sp_dropthreshold sp_estspace sp_fkeys
 		sp_foreignkey sp_helpconstraint sp_helpdb sp_helpdevice sp_helpgroup sp_helpkey sp_helplog sp_helprotect
 		sp_helpsegment sp_helpserver sp_helpsort sp_helpthreshold sp_helpuser sp_lock sp_modifylogin sp_monitor
-		sp_monitorconfig sp_pkeys sp_primarykey sp_procxmode sp_recompile sp_renamedb sp_server_info sp_setreptable
+		sp_monitorconfig sp_pkeys sp_primarykey sp_procxmode sp_recompile sp_renamedb sp_server_info
 		sp_showplan sp_statistics sp_stored_procedures sp_sysmon sp_tables sp_transactions sp_unbindefault sp_unbindrule
 		sp_version`)
 	missingDateParts = strings.Fields("calweekofyear cwk calyearofweek cyr caldayofweek cdw")

@@ -41,6 +41,13 @@ var systemProcedures = map[string]systemProcedure{
 	"sp_configure":    {"@configname @configvalue", 1, (*session).configure},
 	"sp_dboption":     {"@dbname @optname @optvalue", 3, (*session).setDatabaseOption},
 	"sp_chgattribute": {"@objname @optname @optvalue @optvalue2", 3, (*session).changeAttribute},
+
+	"sp_setreptable":      {"@replicate_name @setflag @repdefmode", 0, (*session).setReplicatedTable},
+	"sp_setrepcol":        {"@table_name @column_name @setflag", 1, (*session).setReplicatedColumn},
+	"sp_config_rep_agent": {"@dbname @configname @configvalue @rs_username @rs_password", 0, (*session).configureAgent},
+	"sp_start_rep_agent":  {"@dbname @recovery", 1, (*session).startAgent},
+	"sp_stop_rep_agent":   {"@dbname @stop_option", 1, (*session).stopAgent},
+	"sp_help_rep_agent":   {"@dbname @type", 0, (*session).helpAgent},
 }
 
 // callSystem runs a system procedure, and returns its status. Its errors end nothing but itself.
@@ -278,6 +285,7 @@ func (s *session) rename(args []string) {
 	delete(o.db.byName, s.srv.key(o.owner, o.name))
 	o.name, o.db.byName[s.srv.key(o.owner, name)] = name, o
 	s.srv.changed(o)
+	s.logDefinition(o.db, "sp_rename")
 	s.print("Object name has been changed.")
 }
 
@@ -340,11 +348,15 @@ type configOption struct {
 	settable bool
 }
 
-// identityGrabSize is that option's place in defaultConfig.
-const identityGrabSize = 0
+// Places in defaultConfig.
+const (
+	identityGrabSize = iota
+	enableRepAgentThreads
+)
 
 var defaultConfig = []configOption{
-	{171, "identity grab size", 1, true}, {103, "number of user connections", 1000, true}, {106, "number of locks", 10000, true},
+	{171, "identity grab size", 1, true}, {290, "enable rep agent threads", 0, true},
+	{103, "number of user connections", 1000, true}, {106, "number of locks", 10000, true},
 	{107, "number of open objects", 10000, true}, {128, "allow nested triggers", 1, false},
 	{141, "identity burning set factor", 5000, false},
 }
@@ -364,6 +376,9 @@ func (s *session) configure(args []string) {
 	}
 	c := &s.srv.config[i]
 	if args[1] != "" {
+		if s.tranCount > 0 {
+			panic(errorf(17260, "Can't run sp_configure from within a transaction."))
+		}
 		if s.needRole("sa_role"); !c.settable {
 			panic(unsupported("changing " + c.name))
 		}

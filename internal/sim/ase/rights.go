@@ -127,6 +127,7 @@ func (s *session) grant(g *tsql.Grant) {
 	}
 	*list = updated
 	s.srv.changed(o)
+	s.logDefinition(db, "GRANT REVOKE")
 }
 
 func (s *session) grantee(db *database, name string) int {

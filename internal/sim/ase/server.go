@@ -5,6 +5,7 @@
 // A batch is parsed (package tsql), compiled statement by statement into closures (statement.go, query.go, join.go,
 // expr.go), and run against heaps and indexes (package store) of encoded rows (package datum). One session at a time
 // holds the engine, and passes it on every few rows, so sessions interleave as on a server with one engine.
+// Writes also go to a log (package translog), which a Replication Agent (package repagent) reads beside the engine.
 package ase
 
 import (
@@ -14,10 +15,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
 	"github.com/syphon-cdc/syphon/internal/sim/tsql"
@@ -35,7 +38,27 @@ type Options struct {
 	RequireEncryptedPassword bool
 	TLS                      *tls.Config // nil for none
 	Deviation                Deviation   // empty for none
+
+	// LogPages is the size of each database's log, at which writers are suspended. 0 is no limit.
+	LogPages int
+	// Interfaces is the file in which a Replication Agent looks up its server, each time that it connects.
+	Interfaces string
+	// AgentSecond is how long a second of an agent's timers lasts; by default, a second.
+	AgentSecond time.Duration
+	// AgentResendsOpen makes an agent that reconnects send everything from the oldest transaction that was open at the
+	// position which it is given. By default it sends only what follows that position.
+	AgentResendsOpen bool
+	AgentBigEndian   bool
+	LTLVersion       int // 740, 750 or 760; by default 760, or 740 for version 15.7
+	// KeyUpdatesInPlace logs an update of a unique key in several rows as updates, and not as deletes and then inserts.
+	KeyUpdatesInPlace bool
+	// OmitLongColumns leaves do_not_replicate columns out of LTL rows. By default they have a status and no value.
+	OmitLongColumns bool
+	// ErrorLog is told why an agent lost its connection or stopped. It may be nil.
+	ErrorLog *log.Logger
 }
+
+const minLogPages = 8
 
 // Server is a simulated server. Its methods are safe for concurrent use.
 type Server struct {
@@ -61,14 +84,18 @@ type Server struct {
 
 	mu      sync.Mutex
 	closed  bool
-	closers map[io.Closer]bool // listeners and connections
+	closers map[io.Closer]bool // listeners, connections and agents
 	serving sync.WaitGroup
+
+	faultsMu sync.Mutex
+	faults   []error
 }
 
 // New returns a server with the databases master, tempdb and demo, and the login sa, whose password is sybase and whose
 // default database is demo.
 func New(opts Options) (*Server, error) {
 	opts.Version, opts.PageSize = cmp.Or(opts.Version, "16.0"), cmp.Or(opts.PageSize, 2048)
+	opts.AgentSecond, opts.LTLVersion = cmp.Or(opts.AgentSecond, time.Second), cmp.Or(opts.LTLVersion, 740+bit(opts.Version == "16.0", 20))
 	cs, err := charset.Lookup(cmp.Or(opts.Charset, "utf8"))
 	switch {
 	case err != nil:
@@ -77,6 +104,12 @@ func New(opts Options) (*Server, error) {
 		return nil, fmt.Errorf("cannot simulate version %q: use 16.0 or 15.7", opts.Version)
 	case maxKeySize[opts.PageSize] == 0:
 		return nil, fmt.Errorf("cannot simulate page size %d: use 2048, 4096, 8192 or 16384", opts.PageSize)
+	case !slices.Contains([]int{740, 750, 760}, opts.LTLVersion):
+		return nil, fmt.Errorf("cannot simulate LTL version %d: use 740, 750 or 760", opts.LTLVersion)
+	case opts.LogPages != 0 && opts.LogPages < minLogPages:
+		return nil, fmt.Errorf("cannot simulate a log of %d pages: use at least %d, or 0 for no limit", opts.LogPages, minLogPages)
+	case opts.AgentSecond < 0:
+		return nil, fmt.Errorf("an agent's second cannot last %s", opts.AgentSecond)
 	case opts.Deviation != "" && opts.Deviation.Effect() == "":
 		return nil, fmt.Errorf("there is no deviation %q: `syphon-sim deviations` lists them", opts.Deviation)
 	}
@@ -144,7 +177,7 @@ func (srv *Server) Serve(l net.Listener) error {
 	}
 }
 
-// Close ends the listeners and all sessions, and waits for them.
+// Close ends the listeners, the agents and all sessions, and waits for them.
 func (srv *Server) Close() error {
 	srv.mu.Lock()
 	srv.closed = true

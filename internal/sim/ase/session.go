@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
+	"github.com/syphon-cdc/syphon/internal/sim/ase/translog"
 	"github.com/syphon-cdc/syphon/internal/sim/tsql"
 )
 
@@ -72,6 +73,9 @@ type session struct {
 	cache               batchCache
 	running             bool
 	quit                bool // the connection ends with this batch
+	statements          int  // so far
+	suspended           bool // for a full log
+	author              *translog.Author
 	transaction
 
 	credit    int
@@ -174,11 +178,15 @@ func (s *session) open() *Error {
 		return leveled(17, 1601, "There are not enough 'user connections' available to start a new process.")
 	}
 	for s.spid == 0 || srv.sessions[s.spid] != nil {
-		srv.logged++
-		s.spid = uint16(firstSPID + srv.logged%(lastSPID-firstSPID+1))
+		s.spid = srv.nextSPID()
 	}
 	srv.sessions[s.spid] = s
 	return nil
+}
+
+func (srv *Server) nextSPID() uint16 {
+	srv.logged++
+	return uint16(firstSPID + srv.logged%(lastSPID-firstSPID+1))
 }
 
 func (s *session) close() {

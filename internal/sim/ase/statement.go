@@ -262,6 +262,10 @@ func (s *session) simpleCommand(cmd *tsql.Command, args []expr) {
 		victim.kill()
 	case "dump":
 		s.dumpLog(cmd.Name, len(args) > 0)
+	case "gettrunc":
+		s.showTruncation()
+	case "settrunc":
+		s.setTruncation(args)
 	case "extend data", "extend log":
 		s.extendDatabase(cmd.Name, cmd.Verb == "extend log")
 	case "create login":

@@ -8,9 +8,6 @@ import (
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
 )
 
-// freeLogPages is what lct_admin reports of a log that is not full.
-const freeLogPages = 500_000
-
 type global struct {
 	typ  datum.Type
 	read func(s *session) datum.Value
@@ -152,13 +149,25 @@ func init() {
 			panic(errAborted)
 		}),
 		"lct_admin": fixed(2, types(nameType, intType), intType, func(s *session, v []datum.Value) datum.Value {
-			switch full := s.srv.logFull.Load(); v[0].S {
+			switch free := s.databaseAt(v, 1).freeLogPages(); v[0].S {
 			case "logsegment_freepages":
-				return num(bit(!full, freeLogPages))
+				return num(free)
 			case "logfull":
-				return datum.Bool(full)
+				return datum.Bool(free == 0)
 			}
 			panic(unsupported("lct_admin('" + v[0].S + "')"))
+		}),
+		"data_pages": fixed(2, types(intType, intType, intType), intType, func(s *session, v []datum.Value) datum.Value {
+			if v[1].N != syslogsID {
+				panic(unsupported("data_pages of anything but the log"))
+			}
+			if log := s.databaseAt(v, 0).log; log != nil {
+				return num(log.Pages())
+			}
+			return zero
+		}),
+		"is_rep_agent_enabled": fixed(0, byID, intType, func(s *session, v []datum.Value) datum.Value {
+			return datum.Bool(s.databaseAt(v, 0).agent.settings != nil)
 		}),
 		"textptr": {1, 1, func(_ *compiler, args []expr) expr {
 			src := args[0].source

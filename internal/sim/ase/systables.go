@@ -3,6 +3,7 @@ package ase
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
@@ -69,7 +70,7 @@ var systemTables = []*systemTable{
 	{id: 38, name: "syscurconfigs", master: true, ofServer: describeConfig, columns: `config smallint, value int,
 		comment varchar(255), name varchar(255) null, status int, value2 varchar(255) null`},
 	{id: 53, name: "syslogshold", master: true, ofServer: describeOldest, columns: `dbid smallint, reserved int, spid smallint,
-		starttime datetime, name char(67), page int, xloid int null`},
+		page int, starttime datetime, name char(67), xloid int null`},
 }
 
 func (srv *Server) addSystemTables(db *database) {
@@ -172,14 +173,16 @@ func describeObject(o *object, add put) {
 		status = map[string]int{"allpages": 8192, "datapages": 16384, "datarows": 32768}[o.scheme] |
 			bit(o.childrenOf(kindCheck) != nil, 1) | bit(o.childrenOf(kindReference) != nil, 2) | bit(len(o.referencedBy) > 0, 4) |
 			bit(slices.ContainsFunc(o.indexes, func(ix *index) bool { return ix.primary }), 8) |
-			bit(slices.ContainsFunc(o.columns, func(col *column) bool { return col.identity }), 64)
+			bit(slices.ContainsFunc(o.columns, func(col *column) bool { return col.identity }), 64) |
+			bit(o.marking != nil && o.marking.ownerOn, 4096)
 		for i, event := range events {
 			triggers[i] = o.firstTrigger(event)
 			status |= bit(triggers[i] != nil && triggers[i].disabled && !o.db.srv.deviates(FirstDisabledUnmarked), []int{2097152, 1048576, 4194304}[i])
 		}
 	}
 	kinds := map[string]int{kindSystem: 1, kindView: 2, kindTable: 3, kindProcedure: 4, kindDefault: 6, kindCheck: 7, kindTrigger: 8, kindReference: 9}
-	add(str(o.name), num(o.id), num(o.owner.id), str(o.kind), zero, num(kinds[o.kind]), zero, num(int16(o.schemaCount)), num(status),
+	sysstat := kinds[o.kind] | bit(o.marking != nil, math.MinInt16)
+	add(str(o.name), num(o.id), num(o.owner.id), str(o.kind), zero, num(sysstat), zero, num(int16(o.schemaCount)), num(status),
 		o.created, o.created, idOrZero(triggers[0]), idOrZero(triggers[1]), idOrZero(triggers[2]))
 }
 
@@ -244,7 +247,7 @@ func (o *object) allColumns() []*column {
 func describeColumns(o *object, add put) {
 	bits := 0
 	for i, col := range o.allColumns() {
-		status := bit(col.nullable, 8) | bit(col.identity, 128)
+		status := bit(col.nullable, 8) | bit(col.identity, 128) | int(o.replicationOf(col))
 		if col.typ.Kind == datum.Bit {
 			status, bits = status|bits%8, bits+1
 		}
@@ -408,6 +411,8 @@ func (s *session) activity() (status, command string, blocker int) {
 	switch {
 	case len(s.blockedBy) > 0:
 		return "lock sleep", "EXECUTE", int(s.blockedBy[0].spid)
+	case s.suspended:
+		return "sleeping", "LOG SUSPEND", 0
 	case s.running:
 		return "running", "EXECUTE", 0
 	}
@@ -430,7 +435,7 @@ func describeConfig(s *session, add put) {
 	}
 }
 
-// describeOldest lists the oldest transaction that has written in each database.
+// describeOldest lists the oldest transaction that has written in each database, and its secondary truncation point.
 func describeOldest(asker *session, add put) {
 	for _, db := range asker.srv.databases {
 		var oldest *session
@@ -440,7 +445,8 @@ func describeOldest(asker *session, add put) {
 			}
 		}
 		if oldest != nil {
-			add(num(db.id), zero, num(oldest.spid), oldest.began, str(cmp.Or(oldest.tranName, "$user_transaction")))
+			add(num(db.id), zero, num(oldest.spid), num(int(oldest.logPage(db))), oldest.began, str(cmp.Or(oldest.tranName, "$user_transaction")))
 		}
+		describeTruncationPoint(db, add)
 	}
 }

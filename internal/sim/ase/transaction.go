@@ -8,6 +8,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
 	"github.com/syphon-cdc/syphon/internal/sim/ase/store"
+	"github.com/syphon-cdc/syphon/internal/sim/ase/translog"
 	"github.com/syphon-cdc/syphon/internal/sim/tsql"
 )
 
@@ -58,6 +59,8 @@ type transaction struct {
 	tranState  tranState
 	tranCount  int
 	tranName   string
+	explicit   bool // it is more than a lone statement
+	branches   []branch
 	began      datum.Value // of the first write
 	rollbacks  int
 	undo       []change
@@ -154,10 +157,13 @@ func (s *session) checkKeys(o *object, row string, self store.RowID) {
 }
 
 func (s *session) insertRow(o *object, row string) {
+	s.awaitLogSpace(o.db)
 	s.checkKeys(o, row, -1)
 	s.log(o, change{table: o.table, id: o.heap.End()})
 	id := o.heap.Insert(row, store.Lock{Owner: s.spid, Flags: rowInserted})
-	s.addKeys(&s.undo[len(s.undo)-1], row, id)
+	if s.addKeys(&s.undo[len(s.undo)-1], row, id); o.isLogged() {
+		s.logRow(o, translog.Insert, len(s.undo)-1, "", row)
+	}
 }
 
 func (s *session) addKeys(c *change, row string, id store.RowID) (differs bool) {
@@ -212,6 +218,7 @@ func (s *session) updateRow(c *change, row string) {
 }
 
 func (s *session) commit() {
+	s.logEnd(true)
 	for i := range s.undo {
 		c := &s.undo[i]
 		row, lock := c.table.heap.Get(c.id)
@@ -238,6 +245,7 @@ func (s *session) commit() {
 
 // undoTo takes back all but the first mark changes.
 func (s *session) undoTo(mark int) {
+	s.logUndo(mark, true)
 	for len(s.undo) > mark {
 		c := s.undo[len(s.undo)-1]
 		s.undo = slices.Delete(s.undo, len(s.undo)-1, len(s.undo))
@@ -262,6 +270,7 @@ func (s *session) rollback() {
 	s.rollbacks++
 	s.tranState = tranAborted
 	s.undoTo(0)
+	s.logEnd(false)
 	s.finish()
 }
 
@@ -269,7 +278,7 @@ func (s *session) finish() {
 	for _, h := range s.held {
 		h.table.unlock(tableLock{s: s, mode: h.mode})
 	}
-	s.tranCount, s.tranName, s.savepoints = 0, "", nil
+	s.tranCount, s.tranName, s.explicit, s.savepoints = 0, "", false, nil
 	s.held, s.undo = s.held[:0], reuse(s.undo)
 	s.released()
 }
@@ -294,7 +303,7 @@ func reuse[T any](list []T) []T {
 func (s *session) begin(name string) {
 	s.tranState = tranInProgress
 	if s.tranCount++; s.tranCount == 1 {
-		s.tranName = name
+		s.tranName, s.explicit = name, true
 	}
 }
 
@@ -312,6 +321,8 @@ func (s *session) rollbackTo(name string) {
 		if point.name == name {
 			if s.srv.deviates(SavepointSparesTrigger) {
 				s.spareTriggerInserts(point.mark)
+			} else if s.srv.deviates(LTLOmitsSavepoint) {
+				s.logUndo(point.mark, false)
 			}
 			s.undoTo(point.mark)
 			s.savepoints = s.savepoints[:i+1]
@@ -337,4 +348,5 @@ func (s *session) outsideTransaction(command string) {
 	if s.srv.logFull.Load() && s.db.name != "tempdb" {
 		panic(logFull(s.db))
 	}
+	s.awaitLogSpace(s.db)
 }

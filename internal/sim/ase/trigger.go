@@ -169,6 +169,7 @@ func (s *session) createModule(stmt *tsql.CreateModule) {
 		s.unregister(old)
 	}
 	s.register(o)
+	s.logDefinition(o.db, "CREATE "+stmt.Kind)
 }
 
 func (s *session) placeTrigger(o *object) {

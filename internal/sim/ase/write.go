@@ -6,6 +6,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
 	"github.com/syphon-cdc/syphon/internal/sim/ase/store"
+	"github.com/syphon-cdc/syphon/internal/sim/ase/translog"
 	"github.com/syphon-cdc/syphon/internal/sim/tsql"
 )
 
@@ -323,6 +324,9 @@ func (c *compiler) modify(stmt *tsql.Modify) func() flow {
 		}
 		m.sets = append(m.sets, assignment{i, c.convert(c.expr(set.X), o.columns[i].typ, datum.Store).eval})
 	}
+	m.rekeys = m.writer != nil && !c.s.srv.opts.KeyUpdatesInPlace && slices.ContainsFunc(o.indexes, func(ix *index) bool {
+		return ix.unique && slices.ContainsFunc(ix.keys, func(key indexKey) bool { return key.position >= 0 && assigned[key.position] })
+	})
 	m.qualifies = func(row string) bool {
 		if row == m.target.row {
 			return true
@@ -348,6 +352,8 @@ type modification struct {
 	writer    *writer // nil for a delete
 	sets      []assignment
 	after     *aftermath
+	// rekeys marks an update of a unique key. Over several rows it is deferred: logged as deletes, and then inserts.
+	rekeys bool
 
 	rows            int
 	seen            map[store.RowID]bool
@@ -394,6 +400,9 @@ func (m *modification) run() flow {
 		s.lock(m.table.table, lockExclusive)
 	}
 	changes := s.undo[mark:]
+	if m.table.isLogged() {
+		m.log(mark)
+	}
 	for i := range changes {
 		if s.spend(1); m.writer == nil {
 			s.flag(&changes[i], rowDeleted)
@@ -408,6 +417,38 @@ func (m *modification) run() flow {
 		}
 	}
 	return m.after.run(m.rows, m.changed, m.before, mark)
+}
+
+// log logs the rows that the statement has claimed, which start at mark.
+func (m *modification) log(mark int) {
+	s, o := m.s, m.table
+	changes := s.undo[mark:]
+	if len(changes) == 0 {
+		return
+	}
+	passes := []translog.Kind{translog.Update}
+	if m.writer == nil {
+		passes[0] = translog.Delete
+	}
+	s.awaitLogSpace(o.db)
+	s.branchIn(o.db, passes[0])
+	if m.rekeys && len(changes) > 1 {
+		passes = []translog.Kind{translog.Delete, translog.Insert}
+	}
+	for _, kind := range passes {
+		for i := range changes {
+			var before, after string
+			if kind != translog.Insert {
+				before = changes[i].old
+			}
+			if kind != translog.Delete {
+				after = m.changed[i]
+			}
+			s.spend(1)
+			s.awaitLogSpace(o.db)
+			s.logRow(o, kind, mark+i, before, after)
+		}
+	}
 }
 
 // A text pointer is the ids of a table and a row.
@@ -429,6 +470,7 @@ func (c *compiler) writeText(stmt *tsql.WriteText) func() {
 		if p.Null {
 			panic(errorf(7133, "NULL textptr passed to WRITETEXT function."))
 		}
+		s.awaitLogSpace(o.db)
 		value, id, old := data.eval(), store.RowID(binary.BigEndian.Uint64([]byte(p.S[8:]))), ""
 		if p.S == textPointer(o, id) && id >= 0 && id < o.heap.End() {
 			old = s.claim(o, id, func(string) bool { return true })
@@ -438,6 +480,9 @@ func (c *compiler) writeText(stmt *tsql.WriteText) func() {
 		}
 		o.layout.Decode(old, values)
 		values[i] = value
-		s.updateRow(&s.undo[len(s.undo)-1], new(encoder).row(o.layout, values))
+		row := new(encoder).row(o.layout, values)
+		if s.updateRow(&s.undo[len(s.undo)-1], row); o.isLogged() {
+			s.logRow(o, translog.TextRow, len(s.undo)-1, old, row)
+		}
 	}
 }

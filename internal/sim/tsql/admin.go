@@ -64,6 +64,17 @@ func (p *parser) dump() Stmt {
 	return c
 }
 
+func (p *parser) dbcc() Stmt {
+	if !p.is("gettrunc") && !p.is("settrunc") {
+		p.unsupported("'dbcc " + p.tok.text + "'")
+	}
+	c := &Command{Verb: p.oneOf("gettrunc", "settrunc")}
+	if c.Verb == "settrunc" {
+		c.Args = parenthesized(p, func() Expr { return p.argument().X })
+	}
+	return c
+}
+
 // statistics parses what follows "update statistics" and its variants.
 func (p *parser) statistics() Stmt {
 	s := &UpdateStatistics{Table: p.name()}

@@ -316,7 +316,8 @@ type (
 	}
 	// Command is a statement of a verb and plain operands: break, continue, return, print, raiserror, waitfor, kill,
 	// use, begin, commit, rollback, save, "rollback trigger", exec (of a string), checkpoint, dump (with its device,
-	// if any), "extend data", "extend log", "create login" (with a password and a database) and "drop login".
+	// if any), "extend data", "extend log", "create login" (with a password and a database), "drop login", and
+	// dbcc's gettrunc and settrunc.
 	Command struct {
 		stmt
 		Verb string

@@ -41,6 +41,7 @@ func init() {
 		"create": (*parser).create, "alter": (*parser).alter, "drop": (*parser).drop,
 		"return": (*parser).returnStatus, "raiserror": (*parser).raiserror, "writetext": (*parser).writeText,
 		"dump":       (*parser).dump,
+		"dbcc":       (*parser).dbcc,
 		"grant":      func(p *parser) Stmt { return p.grant(false) },
 		"revoke":     func(p *parser) Stmt { return p.grant(true) },
 		"break":      func(p *parser) Stmt { return p.jump("break", 135) },

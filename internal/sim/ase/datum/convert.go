@@ -305,6 +305,14 @@ func AppendUTF16(b []byte, s string) []byte {
 	return b
 }
 
+// SwapUnits changes the byte order of UTF-16 in place, and returns it.
+func SwapUnits(b []byte) []byte {
+	for i := 1; i < len(b); i += 2 {
+		b[i-1], b[i] = b[i], b[i-1]
+	}
+	return b
+}
+
 // DecodeUTF16 is the reverse of AppendUTF16.
 func DecodeUTF16(s string) string {
 	units := make([]uint16, (len(s)+1)/2)

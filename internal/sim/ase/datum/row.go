@@ -45,6 +45,9 @@ func NewLayout(types []Type) *Layout {
 	return l
 }
 
+// Len counts the columns.
+func (l *Layout) Len() int { return len(l.fields) }
+
 // Append appends a row, which is never empty.
 func (l *Layout) Append(b []byte, values []Value) []byte {
 	start := len(b)
