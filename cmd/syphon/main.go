@@ -50,7 +50,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.PersistentFlags().StringVar(&a.stateDir, "state", "", "`folder` for local state (default $XDG_STATE_HOME/syphon)")
 	root.AddCommand(a.demoCommand(), a.initCommand(), a.checkCommand(), a.setupCommand(), a.teardownCommand(), a.runCommand(),
 		a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.reloadCommand(), a.verifyCommand(), a.retryCommand(), a.cutoverCommand(),
-		a.selftestCommand(), a.versionCommand())
+		a.selftestCommand(), a.decodeCommand(), a.versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
