@@ -15,6 +15,14 @@ type encoder struct {
 	generation uint16
 	origin     string // the end of every transaction id, in hexadecimal
 	formats    map[*translog.Table]*tableFormat
+	// ids are the tags of an earlier command. Those of any record with the same key differ only in the row.
+	ids   []byte
+	idsOf idsKey
+}
+
+type idsKey struct {
+	page                uint32
+	transaction, oldest *translog.Transaction
 }
 
 // tableFormat has the text that all the commands for a table share.
@@ -33,7 +41,7 @@ type columnFormat struct {
 
 func newEncoder(cfg *Config, generation uint16) *encoder {
 	origin := hex.EncodeToString([]byte(cfg.DataServer + cfg.Database))
-	return &encoder{cfg, generation, origin, map[*translog.Table]*tableFormat{}}
+	return &encoder{cfg: cfg, generation: generation, origin: origin, formats: map[*translog.Table]*tableFormat{}}
 }
 
 func (e *encoder) format(t *translog.Table) *tableFormat {
@@ -63,12 +71,7 @@ func (e *encoder) command(b []byte, r *translog.Record, oldest *translog.Transac
 	case translog.Commit, translog.Rollback:
 		b = append(appendDateTime(append(b, "1 "...), '*', r.Time), ',')
 	}
-	id := e.queueID(r.At, oldest)
-	b = hex.AppendEncode(append(b, "4 0x"...), id[:])
-	if r.Kind != translog.Purge {
-		id := e.transactionID(r.Transaction)
-		b = append(hex.AppendEncode(append(b, ",6 0x"...), id[:]), e.origin...)
-	}
+	b = e.appendIDs(b, r, oldest)
 	switch b = append(b, ' '); r.Kind {
 	case translog.Begin:
 		b = appendBegin(b, r.Transaction)
@@ -84,6 +87,26 @@ func (e *encoder) command(b []byte, r *translog.Record, oldest *translog.Transac
 		b = e.appendApplied(b, r)
 	}
 	return append(b, ' ')
+}
+
+// appendIDs appends the tags of the queue id and, for all but a purge, the transaction id.
+func (e *encoder) appendIDs(b []byte, r *translog.Record, oldest *translog.Transaction) []byte {
+	const (
+		rowAt      = len("4 0x") + 2*queueIDRow
+		queueIDEnd = len("4 0x") + 2*queueIDSize
+	)
+	if key := (idsKey{r.At.Page(), r.Transaction, oldest}); key != e.idsOf {
+		queueID, transactionID := e.queueID(r.At, oldest), e.transactionID(r.Transaction)
+		e.ids = hex.AppendEncode(append(e.ids[:0], "4 0x"...), queueID[:])
+		e.ids, e.idsOf = append(hex.AppendEncode(append(e.ids, ",6 0x"...), transactionID[:]), e.origin...), key
+	}
+	start := len(b)
+	b = append(b, e.ids...)
+	hex.Encode(b[start+rowAt:], []byte{byte(r.At.Row() >> 8), byte(r.At.Row())})
+	if r.Kind == translog.Purge {
+		return b[:start+queueIDEnd]
+	}
+	return b
 }
 
 func (e *encoder) appendBound(b []byte, at translog.Position) []byte {

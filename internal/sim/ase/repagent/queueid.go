@@ -17,6 +17,7 @@ import (
 //	28  zeros
 const (
 	queueIDSize = 32
+	queueIDRow  = 12
 	// locatorSize is that of an id as a Replication Server keeps it.
 	locatorSize = 36
 )
@@ -38,7 +39,7 @@ func parseQueueID(b []byte) queueID {
 func (e *encoder) queueID(at translog.Position, oldest *translog.Transaction) (id [queueIDSize]byte) {
 	be.PutUint64(id[:], uint64(e.generation)<<48|at.Timestamp())
 	be.PutUint32(id[8:], at.Page())
-	be.PutUint16(id[12:], at.Row())
+	be.PutUint16(id[queueIDRow:], at.Row())
 	if oldest != nil {
 		days, micros := oldest.Time.Split()
 		be.PutUint32(id[14:], oldest.Begin.Page())
