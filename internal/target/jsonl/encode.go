@@ -81,7 +81,12 @@ func (e *encoder) batch(b *change.Batch) {
 			e.unavailable(b, event)
 		}
 		e.raw(`,"position":"`)
-		e.buf = strconv.AppendInt(append(appendEscaped(e.buf, b.Origin), ':'), event.Seq, 10)
+		if len(b.Commits) > 0 {
+			e.buf = hex.AppendEncode(e.buf, b.Commits[event.Commit].Position)
+		} else {
+			e.buf = appendEscaped(e.buf, b.Origin)
+		}
+		e.buf = strconv.AppendInt(append(e.buf, ':'), event.Seq, 10)
 		e.raw("\"}\n")
 		e.flushIfFull()
 	}

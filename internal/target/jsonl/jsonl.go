@@ -141,9 +141,22 @@ func (t *Target) Alter(ctx context.Context, _, _ *change.Table, _ pipeline.Clear
 	return t.Write(ctx, mark)
 }
 
-// Load implements pipeline.Writer. The chunk is put together in a temporary
-// file, because its mark, and whether it is whole, are known only at its end.
+// Load implements pipeline.Writer.
 func (t *Target) Load(ctx context.Context, _ *change.Table, rows pipeline.Chunk) error {
+	return t.ApplyParts(ctx, chunkParts{rows})
+}
+
+// chunkParts makes a part of each batch of a chunk.
+type chunkParts struct{ pipeline.Chunk }
+
+func (c chunkParts) Next() ([]*change.Batch, error) {
+	b, err := c.Chunk.Next()
+	return []*change.Batch{b}, err
+}
+
+// ApplyParts implements pipeline.Writer. The lines are put together in a temporary
+// file, because their mark, and whether they are whole, are known only at the end.
+func (t *Target) ApplyParts(ctx context.Context, parts pipeline.Parts) error {
 	if !t.db.Exists() {
 		return pipeline.ErrFenced
 	}
@@ -161,19 +174,21 @@ func (t *Target) Load(ctx context.Context, _ *change.Table, rows pipeline.Chunk)
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		b, err := rows.Next()
+		batches, err := parts.Next()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure of the source
 			break
 		}
 		if err != nil {
 			return err
 		}
-		e.batch(b)
+		for _, b := range batches {
+			e.batch(b)
+		}
 	}
 	if err := e.finish(); err != nil {
 		return fileError(err)
 	}
-	return t.deliver(ctx, rows.Mark(), func(w io.Writer) error {
+	return t.deliver(ctx, parts.Mark(), func(w io.Writer) error {
 		if _, err := spool.Seek(0, io.SeekStart); err != nil {
 			return err
 		}

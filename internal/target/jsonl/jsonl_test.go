@@ -67,6 +67,10 @@ func replay(data []byte, t *change.Table) ([]tt.Row, error) {
 		case l.Op == "delete":
 			e.Op = change.Delete
 			e.Before, err = l.row(t, l.Before)
+		case l.Before != nil:
+			if e.Before, err = l.row(t, l.Before); err == nil {
+				e.After, err = l.row(t, l.After)
+			}
 		default:
 			e.After, err = l.row(t, l.After)
 		}
@@ -122,11 +126,16 @@ func TestFormat(t *testing.T) {
 	table.Target.Table, table.Columns[0].Source = "renamed", "ID"
 	d.Apply(table, tt.Insert("1", "é\x00\n"), tt.Event{Op: change.Update, Before: tt.Row{"1", tt.Unknown}, After: tt.Row{"1", tt.Null}}, tt.Delete("1", "x"))
 	d.Prepare(table, pipeline.RemoveRows)
+	logged := tt.Batch(table, tt.Truncate(), tt.Insert("2", "y"))
+	logged.Commits, logged.Events[1].Commit = []change.Commit{{Position: []byte{0, 0xab}}, {Position: []byte{1, 0}}}, 1
+	d.OK(d.TryParts(logged))
 	const want = `{"op":"read","table":"dbo.kinds","before":null,"after":{"u":4294967295,"l":"7","n":"1.50","f":0.1,"inf":"-Inf","b":true,"x":"0x00ff","at":"2020-01-02T03:04:05.120"},"position":"test:1"}
 {"op":"insert","table":"dbo.t","before":null,"after":{"id":1,"v":"é\u0000\n"},"position":"test:1"}
 {"op":"update","table":"dbo.t","before":{"id":1},"after":{"id":1,"v":null},"unavailable":["v"],"position":"test:2"}
 {"op":"delete","table":"dbo.t","before":{"id":1,"v":"x"},"after":null,"position":"test:3"}
 {"op":"truncate","table":"dbo.t","before":null,"after":null,"position":"truncate"}
+{"op":"truncate","table":"dbo.t","before":null,"after":null,"position":"00ab:1"}
+{"op":"insert","table":"dbo.t","before":null,"after":{"id":2,"v":"y"},"position":"0100:2"}
 `
 	if out.String() != want {
 		t.Errorf("got\n%swant\n%s", &out, want)

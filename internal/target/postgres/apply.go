@@ -15,6 +15,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/target/internal/fold"
+	"github.com/syphon-cdc/syphon/internal/target/internal/rules"
 )
 
 const (
@@ -24,6 +25,8 @@ const (
 	// maxStepCells keeps a statement's arrays in the processor's cache, and lets
 	// the server work on one statement while the next is encoded.
 	maxStepCells = 16 << 10
+	// maxRemovalBytes is higher, since each such statement scans the table.
+	maxRemovalBytes = 256 << 20
 	// leastMerged is the number of upserts from which MERGE pays.
 	leastMerged = 32
 	// maxRowBytes keeps a row within PostgreSQL's limit of 1 GiB on a message.
@@ -43,7 +46,7 @@ var (
 	}}
 )
 
-// step is one execution of a statement.
+// step is one execution of a statement. One that is not about rows has no net.
 type step struct {
 	plan      *plan
 	net       *fold.Net
@@ -89,13 +92,24 @@ func (w *work) add(p *plan, b *change.Batch) error {
 	}
 	net := w.nets[w.used]
 	w.used++
-	net.Reduce(b)
+	if err := rules.Reduce(net, b); err != nil {
+		return err
+	}
+	if net.Truncated {
+		// TRUNCATE would show the table as empty to a snapshot from before it.
+		w.steps = append(w.steps, step{plan: p, statement: &rowStatement{statement: statement{sql: "delete from " + qualified(p.table.Target)}}})
+	}
 	for i := range net.Groups {
 		g := &net.Groups[i]
+		st := step{plan: p, net: net, action: g.Action, statement: p.statement(g, b.Conflicts.OnDuplicate)}
 		if !g.Action.Whole() {
-			g.Items = slices.DeleteFunc(g.Items, func(item fold.Item) bool { return p.cannotHold(b.Row(item.ID)) })
+			sought := p.table.Key
+			if g.Action == fold.Remove {
+				sought = st.statement.columns
+			}
+			g.Items = slices.DeleteFunc(g.Items, func(item fold.Item) bool { return p.cannotHold(b.Row(item.ID), sought) })
 		}
-		st := step{p, net, g.Action, p.statement(g, b.Conflicts.OnDuplicate), g.Items}
+		st.items = g.Items
 		if g.Action == fold.Upsert && p.merge != nil && len(g.Items) >= leastMerged {
 			// One row still goes by ON CONFLICT, which fails if the key has been dropped.
 			w.steps = append(w.steps, st.with(g.Items[:1]))
@@ -110,18 +124,22 @@ func (w *work) add(p *plan, b *change.Batch) error {
 func (st step) cut(steps []step) []step {
 	for items := st.items; len(items) > 0; {
 		n := 1
-		if columns := st.statement.columns; !st.statement.single {
-			n = fitting(st.net, columns, items[:min(len(items), maxStepCells/len(columns))])
+		switch columns := st.statement.columns; {
+		case st.statement.single:
+		case st.action == fold.Remove:
+			n = fitting(st.net, columns, items, maxRemovalBytes)
+		default:
+			n = fitting(st.net, columns, items[:min(len(items), maxStepCells/len(columns))], maxStepBytes)
 		}
 		steps, items = append(steps, st.with(items[:n])), items[n:]
 	}
 	return steps
 }
 
-// cannotHold reports whether the row's key has a NUL in text, or a number beyond
-// its column. No row here has such a key, and asking for it would be an error.
-func (p *plan) cannotHold(row change.Row) bool {
-	for _, i := range p.table.Key {
+// cannotHold reports whether one of the cells has a NUL in text, or a number beyond
+// its column. No row here has such a value, and asking for it would be an error.
+func (p *plan) cannotHold(row change.Row, columns []int) bool {
+	for _, i := range columns {
 		c, oid := &p.codecs[i], p.attributes[i].Base.OID
 		switch {
 		case row.Null(i):
@@ -137,8 +155,8 @@ func (p *plan) cannotHold(row change.Row) bool {
 }
 
 // fitting returns how many of the items go in one statement: at least one.
-func fitting(net *fold.Net, columns []int, items []fold.Item) int {
-	if net.Batch.Size() <= maxStepBytes {
+func fitting(net *fold.Net, columns []int, items []fold.Item, mostBytes int) int {
+	if net.Batch.Size() <= mostBytes {
 		return len(items)
 	}
 	size := 0
@@ -148,7 +166,7 @@ func fitting(net *fold.Net, columns []int, items []fold.Item) int {
 				size += len(net.Row(item, i).Bytes(i))
 			}
 		}
-		if size > maxStepBytes && n > 0 {
+		if size > mostBytes && n > 0 {
 			return n
 		}
 	}
@@ -162,9 +180,12 @@ func checkSizes(b *change.Batch) error {
 		return nil
 	}
 	for _, e := range b.Events {
-		row, size := b.Row(e.Keyed()), 0
+		if e.After == change.NoRow {
+			continue
+		}
+		row, size := b.Row(e.After), 0
 		for i, c := range b.Table.Columns {
-			if e.Op != change.Delete && c.Type.Kind.HasBytes() {
+			if c.Type.Kind.HasBytes() {
 				size += len(row.Bytes(i))
 			}
 			if size > maxRowBytes {
@@ -207,14 +228,19 @@ func (t *Target) Apply(ctx context.Context, batches []*change.Batch, mark pipeli
 	w := workPool.Get().(*work)
 	defer w.release()
 	err := use(ctx, t.rows, func(c *pgx.Conn) error { return t.apply(ctx, c, w, batches, mark) })
-	if fault, ok := errors.AsType[*change.TableError](err); ok {
-		// The user is about to mend the table.
-		t.dropPlan(fault.Table)
-	}
+	t.dropBlamedPlan(err)
 	return err
 }
 
-func (t *Target) apply(ctx context.Context, c *pgx.Conn, w *work, batches []*change.Batch, mark pipeline.Mark) error {
+// dropBlamedPlan forgets a table that the user is about to mend.
+func (t *Target) dropBlamedPlan(err error) {
+	if fault, ok := errors.AsType[*change.TableError](err); ok {
+		t.dropPlan(fault.Table)
+	}
+}
+
+// arrange adds the steps for the batches.
+func (t *Target) arrange(ctx context.Context, c *pgx.Conn, w *work, batches []*change.Batch) error {
 	plans, err := t.plansFor(ctx, c, batches)
 	if err != nil {
 		return err
@@ -234,13 +260,19 @@ func (t *Target) apply(ctx context.Context, c *pgx.Conn, w *work, batches []*cha
 			}
 		}
 	}
+	return nil
+}
+
+func (t *Target) apply(ctx context.Context, c *pgx.Conn, w *work, batches []*change.Batch, mark pipeline.Mark) error {
+	err := t.arrange(ctx, c, w, batches)
+	if err != nil {
+		return err
+	}
 	s := sessionOf(c)
 	opening := []*statement{beginStatement, t.enlistStatement(), tuneStatement}
 	r := s.pipeline(ctx, func() error {
-		for _, st := range opening {
-			if err := s.execute(st, nil); err != nil {
-				return err
-			}
+		if err := s.executeAll(opening); err != nil {
+			return err
 		}
 		if err := s.queue(w.steps...); err != nil {
 			return err
@@ -263,17 +295,32 @@ func (t *Target) apply(ctx context.Context, c *pgx.Conn, w *work, batches []*cha
 		}
 		err = t.commit(ctx, c, mark)
 	}
-	// A deferred constraint is checked by the commit.
+	if err == nil {
+		return nil
+	}
+	tables := make([]*change.Table, len(w.steps))
+	for i, st := range w.steps {
+		tables[i] = st.plan.table
+	}
+	return blameDeferred(tables, err)
+}
+
+// blameDeferred finds the table whose deferred constraint has failed a commit.
+func blameDeferred(tables []*change.Table, err error) error {
 	if e := serverError(err); e != nil {
-		for _, st := range w.steps {
-			if name := st.plan.table.Target; e.SchemaName == schemaOf(name) && e.TableName == name.Table {
-				return blame(st.plan.table, err)
+		for _, t := range tables {
+			if e.SchemaName == schemaOf(t.Target) && e.TableName == t.Target.Table {
+				return blame(t, err)
 			}
 		}
 	}
 	return err
 }
 
+func (t *Target) beginChanges() string {
+	return "begin; " + t.enlistStatement().sql + "; " + tuneStatement.sql
+}
+
 func (t *Target) beginAgain(ctx context.Context, c *pgx.Conn) error {
-	return run(ctx, c, "rollback; begin; "+t.enlistStatement().sql+"; "+tuneStatement.sql)
+	return run(ctx, c, "rollback; "+t.beginChanges())
 }

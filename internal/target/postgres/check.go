@@ -69,7 +69,7 @@ func (t *Target) Check(ctx context.Context, tables []*change.Table, stage func(*
 				return err
 			}
 			k.table(table, r, stage(table))
-			refuses := table.Existing != change.Merge && table.Existing != change.Truncate
+			refuses := table.Existing != change.Merge && table.Existing != change.Empty
 			if (stage(table) == pipeline.Fresh && refuses || stage(table) == pipeline.Emptied) && r.isTable() && r.CanUseSchema && !slices.Contains(r.Lacking, "select") {
 				shouldBeEmpty = append(shouldBeEmpty, table)
 			}
@@ -195,7 +195,7 @@ func (k *checker) tableRights(t *change.Table, r *relation, fresh, needsKey bool
 	}
 	switch {
 	case !slices.Contains(r.Lacking, "truncate"), t.Existing == change.Merge:
-	case fresh && t.Existing == change.Truncate:
+	case fresh && t.Existing == change.Empty:
 		grant(pipeline.Unmet, "truncate", "")
 	default:
 		grant(pipeline.Warning, "truncate", ", which a reload needs")

@@ -73,7 +73,7 @@ func TestCheckPrivileges(t *testing.T) {
 			tt.NewDriver(t, db.place())
 		}
 		tables := []*change.Table{tt.Pairs("a"), tt.Pairs("b"), tt.Pairs("c"), tt.Pairs("theirs")}
-		tables[2].Target.Schema, tables[3].Target.Schema, tables[3].Existing = "absent", "closed", change.Truncate
+		tables[2].Target.Schema, tables[3].Target.Schema, tables[3].Existing = "absent", "closed", change.Empty
 
 		target, err := db.placeFor(options).Open("orders")
 		outsider := &tt.Driver{TB: t, Target: target}

@@ -141,7 +141,7 @@ const uniqueIndexQuery = `
 // has no use for them.
 func (s *sifter) holders(ctx context.Context, st step) ([]change.Key, error) {
 	known, p, r := s.clashOf(st), st.plan, newReflection(nil, st.plan)
-	if known.searched || st.net.Batch.Events[0].Op == change.Read || !r.KeyIsExact() {
+	if known.searched || !p.keyed || st.net.Batch.Events[0].Op == change.Read || !r.KeyIsExact() {
 		return known.holders, nil
 	}
 	known.searched = true

@@ -16,6 +16,7 @@ import (
 
 // The SQLSTATEs that are acted on.
 const (
+	invalidData        = "22" // a class
 	uniqueViolation    = "23505"
 	exclusionViolation = "23P01"
 	notAccepting       = "55000"

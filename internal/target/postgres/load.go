@@ -19,9 +19,9 @@ const (
 	maxKeyLog = 1 << 20
 )
 
-// errSource stands in for an error of the chunk, which must reach the caller
+// errSource stands in for an error of Next, which must reach the caller
 // unclassified: a lost connection to the source is not one to PostgreSQL.
-var errSource = errors.New("the chunk could not be read")
+var errSource = errors.New("the rows could not be read")
 
 // feed reads a chunk one batch ahead.
 type feed struct {
@@ -156,15 +156,15 @@ func (t *Target) insertRows(ctx context.Context, c *pgx.Conn, p *plan, f *feed) 
 				return err
 			}
 		} else if r := s.pipeline(ctx, func() error { return s.queue(w.steps...) }); r.err != nil {
-			return t.explainLoad(ctx, c, p, w.steps, r.err)
+			return t.explainLost(ctx, c, p, w.steps, r.err)
 		}
 	}
 	return nil
 }
 
-// explainLoad looks for the row at fault. It is not found if it clashed with one
-// of an earlier batch, which has been rolled back.
-func (t *Target) explainLoad(ctx context.Context, c *pgx.Conn, p *plan, steps []step, cause error) error {
+// explainLost looks for the row at fault in a transaction that cannot go on. It is
+// not found if it clashed with one of an earlier batch, which has been rolled back.
+func (t *Target) explainLost(ctx context.Context, c *pgx.Conn, p *plan, steps []step, cause error) error {
 	if !hasCode(cause, valueFaults...) {
 		return blame(p.table, cause)
 	}

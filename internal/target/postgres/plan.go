@@ -102,13 +102,10 @@ func (t *Target) plansFor(ctx context.Context, c *pgx.Conn, batches []*change.Ba
 	defer t.mu.Unlock()
 	for n, i := range unknown {
 		table := batches[i].Table
-		if len(table.Key) == 0 {
-			return nil, rules.Fault(table, rules.ErrNoKey)
-		}
 		if plans[i], err = newPlan(table, relations[n]); err != nil {
 			return nil, err
 		}
-		if !plans[i].keyed {
+		if len(table.Key) > 0 && !plans[i].keyed {
 			return nil, rules.Fault(table, fmt.Errorf("target table %s has lost its key; reload the table, or run: %s",
 				table.Target, relations[n].addKey(table)))
 		}
@@ -146,7 +143,7 @@ func (p *plan) canCopy() bool {
 // making it. But it fails if someone else inserts the same key meanwhile.
 func (p *plan) canMerge() bool {
 	r, t := p.relation, p.table
-	return r.Kind == "r" && !r.Reactive && t.Existing != change.Merge && !r.nullableKey(t) &&
+	return p.keyed && r.Kind == "r" && !r.Reactive && t.Existing != change.Merge && !r.nullableKey(t) &&
 		!slices.ContainsFunc(t.Key, func(i int) bool { return p.codecs[i].format.isText() || p.attributes[i].Base.rounds(t.Columns[i].Type) })
 }
 
@@ -196,9 +193,12 @@ func (p *plan) statement(g *fold.Group, onDuplicate change.OnDuplicate) *rowStat
 		return st
 	}
 	var st *rowStatement
-	if g.Action.Whole() {
+	switch {
+	case g.Action.Whole():
 		st = p.over(p.all(), false, func(source string) string { return p.insertSQL(source, key.onDuplicate) })
-	} else {
+	case g.Action == fold.Remove:
+		st = p.removal(g.Shape)
+	default:
 		st = p.overShape(g.Shape, func(source string) string { return p.changeSQL(g, source) })
 	}
 	if len(p.statements) >= maxShapes {

@@ -135,7 +135,8 @@ func configure(options Options) (*pgxpool.Config, error) {
 // setUpSession overrides defaults that do not suit us. Commits must be
 // durable, since the source is released on their word; a stronger setting is
 // kept. A copy may be long and may wait for the source. The server should
-// notice soon if this host vanishes with locks held.
+// notice soon if this host vanishes with locks held. Floats are compared as
+// text, which must have all their digits.
 func setUpSession(ctx context.Context, c *pgx.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, c.Config().ConnectTimeout)
 	defer cancel()
@@ -150,6 +151,7 @@ func setUpSession(ctx context.Context, c *pgx.Conn) error {
 		set tcp_keepalives_idle = 30;
 		set tcp_keepalives_interval = 10;
 		set tcp_keepalives_count = 3;
+		set extra_float_digits = 1;
 		set jit = off`).Close()
 }
 

@@ -142,7 +142,7 @@ func (r *reflection) Find(ctx context.Context, keys []change.Key, visit func(*ch
 	var steps []step
 	for _, g := range net.Groups {
 		st := p.overShape(g.Shape, func(source string) string { return r.selectAll() + ", " + source + " where " + p.keyCondition(g.Shape) })
-		items := slices.DeleteFunc(g.Items, func(item fold.Item) bool { return p.cannotHold(net.Batch.Row(item.ID)) })
+		items := slices.DeleteFunc(g.Items, func(item fold.Item) bool { return p.cannotHold(net.Batch.Row(item.ID), p.table.Key) })
 		steps = step{plan: p, net: net, statement: st, items: items}.cut(steps)
 	}
 	return r.use(ctx, func(c *pgx.Conn) error {

@@ -44,6 +44,9 @@ func (s *sifter) step(ctx context.Context, st step) error {
 		if e == nil || err != nil {
 			return err
 		}
+		if len(st.items) == 0 {
+			return blame(st.plan.table, e)
+		}
 		n, e, err := s.shortestFailure(ctx, st, e)
 		if err != nil {
 			return err
@@ -58,7 +61,8 @@ func (s *sifter) step(ctx context.Context, st step) error {
 		}
 		culprit := st.with(st.items[n-1 : n])
 		fault, err := s.describe(ctx, culprit, e)
-		if err == nil {
+		// No row has a value that its column's type refuses, so there is none to remove.
+		if err == nil && (st.action != fold.Remove || fault.Column == "" || !hasCode(e, invalidData)) {
 			err = rules.Refuse(st.net.Batch, st.net.Batch.Row(culprit.items[0].ID), fault)
 		}
 		if st.items = st.items[n:]; err != nil || len(st.items) == 0 {

@@ -10,7 +10,7 @@ import (
 	tt "github.com/syphon-cdc/syphon/internal/target/targettest"
 )
 
-// Real stalls are in the fault suite. Here both silences outlast the longest
+// Real stalls are in the fault suite. Here all the silences outlast the longest
 // that a stall would: two time-outs and a second.
 func TestSlowWorkIsNoStall(t *testing.T) {
 	db := connect(t, pgtest.NewDatabase(t))
@@ -19,12 +19,20 @@ func TestSlowWorkIsNoStall(t *testing.T) {
 	statement := make(chan error, 1)
 	go func() { statement <- d.Target.Exec(t.Context(), "select pg_sleep(6)") }()
 
-	chunk := tt.NewChunk(table, d.Mark(), 1, tt.Row{"1", "from a slow source"})
-	chunk.AtEnd = func() error {
+	other, transaction := tt.Pairs("other"), make(chan error, 1)
+	d.Copy(other)
+	wait := func() error {
 		time.Sleep(6 * time.Second)
 		return nil
 	}
+	parts := tt.NewParts(d.Mark(), tt.Batch(other, tt.Insert("1", "from a slow spool")))
+	parts.AtEnd = wait
+	go func() { transaction <- d.Target.ApplyParts(t.Context(), parts) }()
+
+	chunk := tt.NewChunk(table, d.Mark(), 1, tt.Row{"1", "from a slow source"})
+	chunk.AtEnd = wait
 	d.OK(d.Target.Load(t.Context(), table, chunk))
 	d.OK(<-statement)
+	d.OK(<-transaction)
 	d.Want(table, tt.Row{"1", "from a slow source"})
 }

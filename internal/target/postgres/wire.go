@@ -254,6 +254,16 @@ func (s *session) execute(st *statement, params func()) error {
 	return s.flush()
 }
 
+// executeAll queues statements that have no parameters.
+func (s *session) executeAll(statements []*statement) error {
+	for _, st := range statements {
+		if err := s.execute(st, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *session) flush() error {
 	defer s.reset()
 	for piece := range s.pieces() {

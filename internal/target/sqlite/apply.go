@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strings"
 
@@ -17,27 +18,60 @@ import (
 
 // Apply implements pipeline.Writer.
 func (t *Target) Apply(ctx context.Context, batches []*change.Batch, mark pipeline.Mark) error {
-	return t.commit(ctx, mark, func(c *sql.Conn) error {
-		var net fold.Net
-		for _, b := range batches {
-			if len(b.Events) == 0 {
-				continue
+	return t.commit(ctx, mark, func(c *sql.Conn) error { return applyBatches(ctx, c, new(fold.Net), batches) })
+}
+
+// ApplyParts implements pipeline.Writer. It holds the file's lock throughout, so
+// Next must not wait for another write to this target.
+func (t *Target) ApplyParts(ctx context.Context, parts pipeline.Parts) error {
+	if !t.db.Exists() {
+		return pipeline.ErrFenced
+	}
+	return t.db.Connect(ctx, func(c *sql.Conn) error {
+		return t.db.CommitAfter(ctx, c, func() (pipeline.Mark, error) {
+			for net := new(fold.Net); ; {
+				batches, err := parts.Next()
+				if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure of the source
+					return parts.Mark(), nil
+				}
+				if err == nil {
+					err = applyBatches(ctx, c, net, batches)
+				}
+				if err = cmp.Or(err, ctx.Err()); err != nil {
+					return pipeline.Mark{}, err
+				}
 			}
-			if len(b.Table.Key) == 0 {
-				return rules.Fault(b.Table, rules.ErrNoKey)
-			}
-			if err := applyBatch(ctx, c, &net, b); err != nil {
-				return err
-			}
-		}
-		return nil
+		})
 	})
 }
 
+func applyBatches(ctx context.Context, c *sql.Conn, net *fold.Net, batches []*change.Batch) error {
+	for _, b := range batches {
+		if len(b.Events) == 0 {
+			continue
+		}
+		if err := applyBatch(ctx, c, net, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func applyBatch(ctx context.Context, c *sql.Conn, net *fold.Net, b *change.Batch) error {
-	net.Reduce(b)
+	if err := rules.Reduce(net, b); err != nil {
+		return err
+	}
+	if net.Truncated {
+		if err := exec(ctx, c, "delete from "+tableName(b.Table)); err != nil {
+			return blame(b.Table, err)
+		}
+	}
 	for _, g := range net.Groups {
-		if err := applyGroup(ctx, c, net, g); err != nil {
+		apply := applyGroup
+		if g.Action == fold.Remove {
+			apply = remove
+		}
+		if err := apply(ctx, c, net, g); err != nil {
 			return blame(b.Table, err)
 		}
 	}
@@ -103,7 +137,7 @@ func groupSQL(b *change.Batch, g fold.Group) (string, []int) {
 	t := b.Table
 	insert := insertInto(t) + "values (" + placeholders(len(t.Columns)) + ")"
 	switch {
-	case g.Action == fold.Create && len(t.Key) > 0:
+	case g.Action == fold.Create:
 		return insert + " on conflict (" + keyTerms(t) + ") do nothing", allColumns(t)
 	case g.Action.Whole():
 		return insert + conflictClause(t), allColumns(t)

@@ -45,7 +45,7 @@ func (t *Target) Check(ctx context.Context, tables []*change.Table, stage func(*
 		}
 		taken[name] = table
 		switch {
-		case stage(table) == pipeline.Fresh && occupied[i] && table.Existing != change.Merge && table.Existing != change.Truncate:
+		case stage(table) == pipeline.Fresh && occupied[i] && table.Existing != change.Merge && table.Existing != change.Empty:
 			k.report(pipeline.Unmet, "", "%v", rules.HasRows(table))
 		case stage(table) == pipeline.Emptied && occupied[i]:
 			k.report(pipeline.Warning, "", "%v", rules.LeftOver(table))

@@ -92,7 +92,7 @@ func refuse(ctx context.Context, c *sql.Conn, net *fold.Net, item fold.Item, cau
 	if exec(ctx, c, "begin") == nil {
 		return fault
 	}
-	if clash, ok := errors.AsType[*change.Clash](fault); ok && b.Events[0].Op != change.Read {
+	if clash, ok := errors.AsType[*change.Clash](fault); ok && len(b.Table.Key) > 0 && b.Events[0].Op != change.Read {
 		r, err := describe(ctx, c, b.Table)
 		if err == nil {
 			clash.Evictable = !r.triggered && len(r.columns) == len(b.Table.Columns)

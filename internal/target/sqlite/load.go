@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/syphon-cdc/syphon/internal/change"
@@ -74,14 +73,11 @@ func (t *Target) loadByRow(ctx context.Context, c *sql.Conn, b *change.Batch, ro
 }
 
 func (s *stage) fill(ctx context.Context, b *change.Batch, rows pipeline.Chunk) error {
-	names := make([]string, len(s.table.Columns))
-	for i := range names {
-		names[i] = "c" + strconv.Itoa(i)
-	}
-	if err := exec(ctx, s.conn, "create temp table syphon_chunk ("+strings.Join(names, ", ")+"); begin"); err != nil {
+	width := len(s.table.Columns)
+	if err := exec(ctx, s.conn, "create temp table syphon_chunk ("+numbered("c", width)+"); begin"); err != nil {
 		return blame(s.table, err)
 	}
-	insert, err := s.conn.PrepareContext(ctx, "insert into temp.syphon_chunk values ("+placeholders(len(names))+")")
+	insert, err := s.conn.PrepareContext(ctx, "insert into temp.syphon_chunk values ("+placeholders(width)+")")
 	if err != nil {
 		return err
 	}

@@ -260,3 +260,21 @@ func TestRequestGetsPastBusyWriter(t *testing.T) {
 		}
 	}
 }
+
+func TestNoKeyInUsersOwnTable(t *testing.T) {
+	f, d := setUp(t, `create table caseless (v text collate nocase, w text collate rtrim); create index misleading on caseless (v, w);
+		create table lossy (v real, w numeric); create table padded (v text, w text); insert into padded values ('a ', 'a');
+		create table clustered (n text primary key default (random()), v text, w text) without rowid`)
+	table := func(name string) *change.Table {
+		return tt.Table(name, 0, tt.Col("v", change.Char, 4), tt.Col("w", change.Text))
+	}
+	for _, name := range []string{"caseless", "clustered"} {
+		d.Apply(table(name), tt.Insert("AAAA", "a"), tt.Insert("aaaa", "a "), tt.Insert("aaaa", "a"), tt.Insert("aaaa", "a"))
+		d.Apply(table(name), tt.Delete("aaaa", "a"), tt.Delete("aaAA", "a"))
+		d.Want(table(name), tt.Row{"AAAA", "a"}, tt.Row{"aaaa", "a "}, tt.Row{"aaaa", "a"})
+	}
+	d.Apply(table("lossy"), tt.Insert("1.10", "007"))
+	d.Apply(table("lossy"), tt.Delete("1.10", "007"))
+	d.Apply(table("padded"), tt.Delete("a   ", "a"))
+	f.want("select (select count(*) from lossy) + count(*) from padded", "0")
+}

@@ -49,6 +49,13 @@ func (r *repeating) Next() (*change.Batch, error) {
 	return r.batch, nil
 }
 
+type repeatingParts struct{ *repeating }
+
+func (r repeatingParts) Next() ([]*change.Batch, error) {
+	b, err := r.repeating.Next()
+	return []*change.Batch{b}, err
+}
+
 // Benchmark measures a target alone, with no source.
 func Benchmark(b *testing.B, newPlace func(testing.TB) Place) {
 	b.Run("Copy", func(b *testing.B) {
@@ -62,6 +69,30 @@ func Benchmark(b *testing.B, newPlace func(testing.TB) Place) {
 			d.OK(d.Target.Finish(b.Context(), t))
 		}
 		b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
+	})
+	b.Run("Parts", func(b *testing.B) {
+		const rows = 500_000
+		d, t := NewDriver(b, newPlace(b)), Orders("orders")
+		d.Copy(t)
+		batch := OrdersBatch(t, change.Insert, 0, 20_000)
+		b.ReportAllocs()
+		for b.Loop() {
+			d.OK(d.Target.ApplyParts(b.Context(), repeatingParts{&repeating{batch: batch, rows: rows, mark: d.Mark()}}))
+		}
+		b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
+	})
+	b.Run("NoKey/5000of500000", func(b *testing.B) {
+		d, t := NewDriver(b, newPlace(b)), Orders("orders")
+		t.Key = nil
+		d.Prepare(t, pipeline.ExpectEmpty)
+		d.OK(d.Target.Load(b.Context(), t, &repeating{batch: OrdersBatch(t, change.Read, 0, 5000), rows: 500_000, mark: d.Mark()}))
+		batch := OrdersBatch(t, change.Update, 0, 5000)
+		for n := range batch.Events {
+			batch.Events[n].Before = batch.Events[n].After
+		}
+		for b.Loop() {
+			d.OK(d.Target.Apply(b.Context(), []*change.Batch{batch}, d.Mark()))
+		}
 	})
 	for _, size := range []struct{ tables, events int }{{1, 1}, {1, 20_000}, {800, 5}} {
 		b.Run(fmt.Sprintf("Apply/%dx%d", size.tables, size.events), func(b *testing.B) {

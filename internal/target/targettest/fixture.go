@@ -68,6 +68,12 @@ func Update(row ...string) Event { return Event{Op: change.Update, After: row} }
 // Delete makes a delete. Cells after those given are unavailable.
 func Delete(row ...string) Event { return Event{Op: change.Delete, Before: row} }
 
+// Replace makes an update with both images.
+func Replace(before, after Row) Event { return Event{Op: change.Update, Before: before, After: after} }
+
+// Truncate makes a truncate.
+func Truncate() Event { return Event{Op: change.Truncate} }
+
 // Batch builds a batch, and panics on a value that does not fit its column's kind.
 func Batch(t *change.Table, events ...Event) *change.Batch {
 	b := new(change.Batch)
@@ -183,11 +189,7 @@ func NewChunk(t *change.Table, mark pipeline.Mark, size int, rows ...Row) *Chunk
 // Next implements pipeline.Chunk.
 func (c *Chunk) Next() (*change.Batch, error) {
 	if c.next > 0 {
-		last := c.Batches[c.next-1]
-		if len(last.Events) > 0 {
-			clear(last.Row(0).Buffer())
-		}
-		last.Reset(last.Table)
+		wipe(c.Batches[c.next-1])
 	}
 	if c.next < len(c.Batches) {
 		c.next++
@@ -199,6 +201,13 @@ func (c *Chunk) Next() (*change.Batch, error) {
 		}
 	}
 	return nil, io.EOF
+}
+
+func wipe(b *change.Batch) {
+	if b.Size() > 0 {
+		clear(b.Row(0).Buffer())
+	}
+	b.Reset(b.Table)
 }
 
 // Mark implements pipeline.Chunk.

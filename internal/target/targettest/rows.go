@@ -223,19 +223,6 @@ func concurrentLoads(d *Driver) {
 	d.WantEntries(marks...)
 }
 
-func noKey(d *Driver) {
-	t := Table("t", 0, Opt("v", change.Text))
-	d.Copy(t, Row{"a"}, Row{"a"}, Row{Null})
-	d.Apply(t)
-	d.Want(t, Row{"a"}, Row{"a"}, Row{Null})
-	if !d.Place.Stream {
-		d.WantFault(d.TryApply(t, Insert("b")), t, "", "", "no key")
-		merged := *t
-		merged.Existing = change.Merge
-		d.WantFindings(&merged, "error: it has no key")
-	}
-}
-
 func existingRows(d *Driver) {
 	t := Pairs("t")
 	d.Copy(t, Row{"1", "theirs"}, Row{"2", "theirs"})
@@ -258,7 +245,7 @@ func existingRows(d *Driver) {
 	d.Want(t, Row{"1", "theirs"}, Row{"2", "ours"}, Row{"3", "ours"})
 
 	truncated := *t
-	truncated.Existing = change.Truncate
+	truncated.Existing = change.Empty
 	d.WantFindings(&truncated)
 	d.Prepare(&truncated, pipeline.RemoveRows)
 	d.OK(d.TryLoad(&truncated, Row{"3", "again"}))

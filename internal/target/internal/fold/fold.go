@@ -25,6 +25,13 @@ const (
 	// Create is an Upsert of a row that should not be there yet, and so falls
 	// under the batch's OnDuplicate.
 	Create
+	// Remove deletes from a table with no key one row that has the matched cells,
+	// if there is any. There, an Upsert always adds a row.
+	Remove
+
+	// No group has these.
+	void       // added to a table with no key, and deleted again
+	incomplete // see Net.Incomplete
 )
 
 // Whole reports whether the action writes every column.
@@ -38,7 +45,7 @@ type Shape string
 const (
 	Unused  = '-'
 	Set     = 's' // takes a new value
-	Match   = 'k' // a key column that holds a value
+	Match   = 'k' // a key column that holds a value, or any known cell of a Remove
 	NullKey = 'n' // a key column that is NULL
 )
 
@@ -62,8 +69,12 @@ type Group struct {
 // until the batch changes.
 type Net struct {
 	Batch *change.Batch
+	// Truncated is set if the table is to be emptied ahead of the groups.
+	Truncated bool
 	// Groups has the deletes first, and none that is empty.
 	Groups []Group
+	// Incomplete has the new rows of a table with no key that have an unknown cell.
+	Incomplete []Item
 
 	outcomes []outcome
 	sources  []change.RowID
@@ -90,16 +101,28 @@ func (n *Net) Row(item Item, column int) change.Row {
 	return n.Batch.Row(id)
 }
 
-// Reduce works out the effect of applying b's events one by one. In a table
-// with no key, each event stands for a row of its own.
+// Reduce works out the effect of applying b's events one by one.
 func (n *Net) Reduce(b *change.Batch) {
-	n.Batch, n.Groups = b, n.Groups[:0]
+	n.Batch, n.Groups, n.Incomplete = b, n.Groups[:0], n.Incomplete[:0]
 	n.outcomes, n.sources, n.keys = n.outcomes[:0], n.sources[:0], n.keys[:0]
-	size := 2 << bits.Len(uint(len(b.Events)))
+	first := len(b.Events)
+	for first > 0 && b.Events[first-1].Op != change.Truncate {
+		first--
+	}
+	if n.Truncated = first > 0; len(b.Table.Key) == 0 {
+		n.reduceMultiset(b.Events[first:])
+	} else {
+		n.reduceKeyed(b.Events[first:])
+	}
+}
+
+func (n *Net) reduceKeyed(events []change.Event) {
+	b := n.Batch
+	size := 2 << bits.Len(uint(len(events)))
 	n.slots = slices.Grow(n.slots[:0], size)[:size]
 	clear(n.slots)
 
-	for _, e := range b.Events {
+	for _, e := range events {
 		id := e.Keyed()
 		row := b.Row(id)
 		o, seen := n.find(row)
@@ -107,16 +130,19 @@ func (n *Net) Reduce(b *change.Batch) {
 		case e.Op == change.Delete:
 			o.Item, o.action = Item{ID: id}, Delete
 		case row.Whole():
-			o.Item, o.action = Item{ID: id}, writing(&b.Conflicts, e, seen, o.action)
+			o.Item, o.action = Item{ID: id}, writing(&b.Conflicts, e, seen || n.Truncated, o.action)
 		case !seen:
 			o.Item, o.action = Item{ID: id}, Patch
 		case o.action != Delete:
 			n.overlay(&o.Item, id)
 		}
 	}
-	for _, action := range [...]Action{Delete, Patch, Upsert, Create} {
-		n.collect(action)
+	if !n.Truncated {
+		n.collect(Delete)
+		n.collect(Patch)
 	}
+	n.collect(Upsert)
+	n.collect(Create)
 }
 
 // writing is the action for a whole row. An update after an insert that was to
@@ -136,17 +162,15 @@ func writing(c *change.Conflicts, e change.Event, seen bool, earlier Action) Act
 func (n *Net) find(row change.Row) (o *outcome, seen bool) {
 	start := len(n.keys)
 	n.keys = row.AppendKey(n.keys)
-	if key := n.keys[start:]; len(key) > 0 {
-		mask := uint64(len(n.slots) - 1)
-		slot := maphash.Bytes(seed, key) & mask
-		for ; n.slots[slot] != 0; slot = (slot + 1) & mask {
-			if o := &n.outcomes[n.slots[slot]-1]; bytes.Equal(n.keys[o.start:o.end], key) {
-				n.keys = n.keys[:start]
-				return o, true
-			}
+	key, mask := n.keys[start:], uint64(len(n.slots)-1)
+	slot := maphash.Bytes(seed, key) & mask
+	for ; n.slots[slot] != 0; slot = (slot + 1) & mask {
+		if o := &n.outcomes[n.slots[slot]-1]; bytes.Equal(n.keys[o.start:o.end], key) {
+			n.keys = n.keys[:start]
+			return o, true
 		}
-		n.slots[slot] = int32(len(n.outcomes) + 1)
 	}
+	n.slots[slot] = int32(len(n.outcomes) + 1)
 	n.outcomes = append(n.outcomes, outcome{start: start, end: len(n.keys)})
 	return &n.outcomes[len(n.outcomes)-1], false
 }
@@ -202,6 +226,10 @@ func (n *Net) addGroup(action Action, shape Shape) int {
 func (n *Net) measure(o *outcome) bool {
 	n.shape = n.shape[:0]
 	if o.action.Whole() {
+		return true
+	}
+	if o.action == Remove {
+		n.measureImage(o.ID)
 		return true
 	}
 	table := n.Batch.Table

@@ -13,7 +13,6 @@ import (
 
 // Faults of one table.
 var (
-	ErrNoKey = errors.New("it has no key, so its changes cannot be applied; give it a `key`")
 	// ErrMergeNoKey is for a table with `existing: merge` and no key.
 	ErrMergeNoKey = errors.New("it has no key, so rows cannot be merged; give it a `key`, or set `existing: truncate`")
 	// ErrUnavailable is for a copied row with a cell that was not read.
