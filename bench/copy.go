@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -149,12 +148,7 @@ var encodeLine = regexp.MustCompile(`([\d.]+) allocs/query\s+([\d.]+) rows/s`)
 
 // encodeJob runs the Go benchmark of the path from TDS packets to COPY bytes.
 func encodeJob(r *rig) {
-	out, err := exec.CommandContext(r.ctx, "go", "test", "-run", "^$", "-bench", "^BenchmarkTDSToCopy$", "-cpu", "1",
-		"-count", strconv.Itoa(r.runs), "-benchtime", fmt.Sprintf("%dx", r.size(10)), "github.com/syphon-cdc/syphon/internal/target/postgres").CombinedOutput()
-	lines := encodeLine.FindAllStringSubmatch(string(out), -1)
-	if err != nil || len(lines) != r.runs {
-		must(fmt.Errorf("go test did not give %d results:\n%s", r.runs, out))
-	}
+	lines := r.goBenchmark("target/postgres", "BenchmarkTDSToCopy", r.size(10), encodeLine)
 	var allocations, rates series
 	for _, line := range lines {
 		allocations.add(got(strconv.ParseFloat(line[1], 64)))

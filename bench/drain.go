@@ -20,7 +20,7 @@ func drainJob(r *rig, t table) {
 	r.create(t, changes)
 	r.pipeline(r.addr, t.name)
 	r.catchUp()
-	title := fmt.Sprintf("Draining %s changes to %s", short(changes), t.name)
+	title := r.titled(fmt.Sprintf("Draining %s changes to %s", short(changes), t.name))
 	spent := r.profile(title)
 	var syphon, setBased, oneByOne series
 	for run := range r.runs {

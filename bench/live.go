@@ -113,7 +113,7 @@ func (t *traffic) expectAll() {
 	})
 }
 
-func latencyJob(r *rig) {
+func latencyJob(r *rig, mostMilliseconds float64) {
 	r.manyTables(1)
 	r.follow(1)
 	t := &traffic{rig: r, conn: r.connectASE(), tables: 1, watched: 1}
@@ -127,9 +127,9 @@ func latencyJob(r *rig) {
 		tails.add(lags[len(lags)*99/100] * 1000)
 	}
 	t.expectAll()
-	title := fmt.Sprintf("Commit to visible at %.0f changes/s", rates.median())
+	title := r.titled(fmt.Sprintf("Commit to visible at %.0f changes/s", rates.median()))
 	r.figure(title+": median", medians, "ms")
-	r.goal(title+": p99", tails, "ms", atMost(150))
+	r.goal(title+": p99", tails, "ms", atMost(mostMilliseconds))
 }
 
 func idleJob(r *rig) {

@@ -29,12 +29,16 @@ var jobs = []job{
 	{"encode", encodeJob},
 	{"drain", func(r *rig) { drainJob(r, orders) }},
 	{"drain-wide", func(r *rig) { drainJob(r, wide) }},
-	{"latency", latencyJob},
+	{"latency", func(r *rig) { latencyJob(r, 150) }},
 	{"idle", idleJob},
 	{"busy", busyJob},
 	{"memory", memoryJob},
 	{"long", longJob},
 	{"overhead", overheadJob},
+	{"log-parse", parseJob},
+	{"log-drain", byLog(func(r *rig) { drainJob(r, orders) })},
+	{"log-latency", byLog(func(r *rig) { latencyJob(r, 50) })},
+	{"log-memory", byLog(logMemoryJob)},
 }
 
 func main() {

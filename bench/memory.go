@@ -39,17 +39,21 @@ func memoryJob(r *rig) {
 
 	r.ase("drop table large")
 	r.grow(tables[0], small, transaction)
-	r.pipeline(r.addr, "small")
+	r.transactionMemory("small", transaction, 150)
+}
+
+func (r *rig) transactionMemory(name string, rows int, mostMegabytes float64) {
+	r.pipeline(r.addr, name)
 	r.catchUp()
 	var held series
 	for run := range r.runs {
-		r.ase("update small set status = 'run %d'", run)
+		r.ase("update %s set status = 'run %d'", name, run)
 		_, megabytes := r.catchUpMeasured(new(profile))
 		held.add(megabytes)
-		r.expect(transaction, "select count(*) from small where status = 'run %d'", run)
-		r.sql("vacuum small")
+		r.expect(rows, "select count(*) from %s where status = 'run %d'", name, run)
+		r.sql("vacuum %s", name)
 	}
-	r.goal(fmt.Sprintf("One transaction that updates %s rows: peak memory", short(transaction)), held, "MB", atMost(150))
+	r.goal(r.titled(fmt.Sprintf("One transaction that updates %s rows: peak memory", short(rows))), held, "MB", atMost(mostMegabytes))
 }
 
 // loadAgain times PostgreSQL alone at filling a table that Syphon has copied, and drops it.

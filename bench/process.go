@@ -67,7 +67,7 @@ func (r *rig) follow(tables int) follower {
 	logPath := filepath.Join(r.dir, "run.log")
 	logFile := got(os.Create(logPath))
 	cmd := exec.Command(r.program, "run", "p.yaml")
-	cmd.Dir, cmd.Stderr = r.dir, logFile
+	cmd.Dir, cmd.Stderr, cmd.Env = r.dir, logFile, append(os.Environ(), "XDG_STATE_HOME="+r.dir)
 	must(errors.Join(cmd.Start(), logFile.Close()))
 	r.later(func() {
 		_ = cmd.Process.Kill()

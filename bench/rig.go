@@ -40,6 +40,8 @@ type rig struct {
 	dir   string
 	pgURL string
 	pg    *pgconn.PgConn
+	// capture is the keys that choose another one than triggers.
+	capture string
 	// cleanUps run in reverse when the job ends.
 	cleanUps []func()
 }
@@ -96,7 +98,7 @@ func (r *rig) do(j job) (err error) {
 	}()
 	r.dir = got(os.MkdirTemp("", "syphon-bench-"))
 	r.later(func() { _ = os.RemoveAll(r.dir) })
-	r.sim = got(asesim.New(asesim.Options{PageSize: 4096}))
+	r.sim = got(asesim.New(asesim.Options{PageSize: 4096, Interfaces: filepath.Join(r.dir, "interfaces"), AgentSecond: 10 * time.Millisecond}))
 	r.later(func() { _ = r.sim.Close() })
 	listener := got(net.Listen("tcp", "127.0.0.1:0"))
 	go func() { _ = r.sim.Serve(listener) }()
@@ -173,6 +175,6 @@ func (r *rig) timed(work func()) float64 {
 
 // pipeline writes a pipeline file with every setting at its default.
 func (r *rig) pipeline(addr, tables string) {
-	text := fmt.Sprintf("name: bench\nsource: {url: 'ase://sa:sybase@%s/demo'}\ntarget: {url: '%s'}\ntables: [%s]\n", addr, r.pgURL, tables)
+	text := fmt.Sprintf("name: bench\nsource: {url: 'ase://sa:sybase@%s/demo'%s}\ntarget: {url: '%s'}\ntables: [%s]\n", addr, r.capture, r.pgURL, tables)
 	must(os.WriteFile(filepath.Join(r.dir, "p.yaml"), []byte(text), 0o600))
 }

@@ -15,7 +15,7 @@ const printUsage = "only show the SQL, for a DBA to review and run"
 
 func (a *app) setupCommand() *cobra.Command {
 	var show, adopt bool
-	cmd := fileCommand("setup FILE [TABLE...]", "Add the change tables and triggers to the source",
+	cmd := fileCommand("setup FILE [TABLE...]", "Set up capture on the source",
 		"It adds only what is missing. `syphon run` does this itself, unless source.setup is manual.",
 		func(ctx context.Context, file string, tables []string) error {
 			if adopt && (show || len(tables) > 0) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/console"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 )
@@ -68,6 +69,21 @@ func (a *app) printStatus(s *pipeline.Status) error {
 		return err
 	}
 	err := table.Flush()
+	a.printLog(s.Log)
 	a.printf("%s", notes.String())
 	return err
+}
+
+func (a *app) printLog(log *pipeline.LogStatus) {
+	if log == nil {
+		return
+	}
+	held := "unknown"
+	if log.HeldBytes != nil {
+		held = config.Size(*log.HeldBytes).String()
+	}
+	a.printf("\nLog held on the source: %s. Spool: %s of %s.\n", held, config.Size(log.SpoolBytes), config.Size(log.SpoolLimitBytes))
+	for _, warning := range log.Warnings {
+		a.printf("\nWarning: %s\n", console.OneLine(warning))
+	}
 }

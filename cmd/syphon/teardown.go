@@ -11,7 +11,7 @@ import (
 
 func (a *app) teardownCommand() *cobra.Command {
 	var show, force bool
-	cmd := fileCommand("teardown FILE [TABLE...]", "Remove the change tables and triggers from the source",
+	cmd := fileCommand("teardown FILE [TABLE...]", "Remove all that setup added to the source",
 		`Changes that have not been delivered go with them. The copied rows stay on the
 target. Your own triggers are never dropped.`,
 		func(ctx context.Context, file string, tables []string) error {

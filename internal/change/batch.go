@@ -11,9 +11,10 @@ const (
 	Insert
 	Update
 	Delete
+	Truncate // removes every row, and has no image
 )
 
-var opNames = [...]string{"invalid", "read", "insert", "update", "delete"}
+var opNames = [...]string{"invalid", "read", "insert", "update", "delete", "truncate"}
 
 func (o Op) String() string { return opNames[o] }
 
@@ -26,14 +27,29 @@ const NoRow RowID = -1
 // Event is one change. A Delete has only Before; a Read and an Insert have
 // only After; an Update has After, and Before when the source knows it. The
 // key's cells are always available.
+//
+// In a table with no key, Before is what finds the row, so an Update has it too.
 type Event struct {
 	Op            Op
 	Before, After RowID
-	// Seq identifies the change within Batch.Origin.
+	// Commit is an index into Batch.Commits, unless that is empty.
+	Commit int32
+	// Seq identifies the change within its commit, or else within Batch.Origin.
 	Seq int64
 }
 
-// Keyed returns the image that carries the event's key.
+// Commit is a source transaction, as a log tells of it. Its slices are valid for
+// as long as the batch.
+type Commit struct {
+	// Position is the place in the log. As bytes, it rises in the order of commits.
+	Position, ID []byte
+	// User is UTF-8, and empty if not known.
+	User []byte
+	// Time is as for a Timestamp.
+	Time int64
+}
+
+// Keyed returns the image that carries the event's key, or NoRow for a Truncate.
 func (e Event) Keyed() RowID {
 	if e.Op == Delete {
 		return e.Before
@@ -48,7 +64,9 @@ type Batch struct {
 	Table  *Table
 	Events []Event
 	// Origin names the run of the capture or copy that numbered the events.
-	Origin    string
+	Origin string
+	// Commits may be shared with other batches.
+	Commits   []Commit
 	Conflicts Conflicts
 
 	replaced bool
@@ -75,7 +93,7 @@ const maxKeptArena = 32 << 20
 
 // Reset empties the batch for rows of t. Earlier rows and bytes become invalid.
 func (b *Batch) Reset(t *Table) {
-	b.Table, b.Origin, b.rows = t, "", 0
+	b.Table, b.Origin, b.Commits, b.rows = t, "", nil, 0
 	b.Conflicts, b.replaced = Conflicts{}, false
 	b.Events, b.cells, b.arena = b.Events[:0], b.cells[:0], b.arena[:0]
 	if cap(b.arena) > maxKeptArena {

@@ -31,8 +31,8 @@ const (
 	Refuse Existing = "refuse"
 	// Merge overwrites rows with the same key and never removes the others.
 	Merge Existing = "merge"
-	// Truncate empties the table first.
-	Truncate Existing = "truncate"
+	// Empty empties the table first.
+	Empty Existing = "truncate"
 )
 
 // OnDuplicate says what becomes of an inserted row whose key the target has.
@@ -53,8 +53,8 @@ type Table struct {
 	Source  Name
 	Target  Name
 	Columns []Column
-	// Key holds indexes into Columns. It is empty for a table that can only
-	// be copied. A key column may be nullable; NULL then equals NULL.
+	// Key holds indexes into Columns. It is empty for a table whose rows may
+	// be alike. A key column may be nullable; NULL then equals NULL.
 	Key      []int
 	Existing Existing
 }

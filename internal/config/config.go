@@ -27,7 +27,9 @@ type Pipeline struct {
 	Verify  Verify  `key:"verify"`
 	Tables  []Table `key:"tables"`
 
-	OnSchemaChange Policy `key:"on_schema_change" oneof:"apply stop"`
+	OnSchemaChange   Policy           `key:"on_schema_change" oneof:"apply stop"`
+	Consistency      string           `key:"consistency" oneof:"table transaction"`
+	TechnicalColumns TechnicalColumns `key:"technical_columns"`
 }
 
 // Policy is what to do about something that stops a table by default, or could.
@@ -72,6 +74,12 @@ type Source struct {
 	OnFull             string        `key:"on_full" oneof:"hold release"`
 	OnInvalidText      Policy        `key:"on_invalid_text" oneof:"stop replace"`
 
+	RepAgent     RepAgent `key:"repagent"`
+	Spool        Spool    `key:"spool"`
+	Ack          string   `key:"ack" oneof:"spool target"`
+	ExcludeUsers []string `key:"exclude_users"`
+	LogWarning   Size     `key:"log_warning" range:"1KB 1000TB"`
+
 	// Endpoint is URL taken apart, with Password applied.
 	Endpoint Endpoint
 }
@@ -80,7 +88,8 @@ type Source struct {
 // source's schema.
 func (s *Source) ManualSetup() bool { return s.Setup == "manual" }
 
-// ReleaseWhenFull reports whether a backlog over MaxBacklog is given up.
+// ReleaseWhenFull reports whether changes are given up at MaxBacklog, or at the
+// limit of the spool.
 func (s *Source) ReleaseWhenFull() bool { return s.OnFull == "release" }
 
 // Capture is the way that changes are learned of.
@@ -89,6 +98,7 @@ type Capture string
 // The capture modes that are implemented.
 const (
 	CaptureTriggers Capture = "triggers"
+	CaptureRepAgent Capture = "repagent"
 	CaptureNone     Capture = "none"
 )
 
@@ -202,6 +212,7 @@ type Table struct {
 	Start    Start             `key:"start" oneof:"copy now"`
 	Existing change.Existing   `key:"existing" oneof:"refuse merge truncate"`
 	Hooks    Hooks             `key:"hooks"`
+	Lock     bool              `key:"lock"`
 	Line     int
 
 	OnDuplicate    change.OnDuplicate `key:"on_duplicate" oneof:"upsert skip fail"`
@@ -218,6 +229,7 @@ func defaults() *Pipeline {
 		Version:        Version,
 		Start:          StartCopy,
 		OnSchemaChange: Apply,
+		Consistency:    "table",
 		Source: Source{
 			PasswordEncryption: "prefer",
 			Capture:            CaptureTriggers,
@@ -229,6 +241,10 @@ func defaults() *Pipeline {
 			MaxBacklog:         10_000_000,
 			OnFull:             "hold",
 			OnInvalidText:      Stop,
+			RepAgent:           RepAgent{Listen: ":5100"},
+			Spool:              Spool{Limit: 10 << 30},
+			Ack:                "spool",
+			LogWarning:         1 << 30,
 		},
 		Target: Target{Existing: change.Refuse, Connections: 8, OnDuplicate: change.Upsert, OnRefused: Stop, MaxSetAside: 10_000},
 		Verify: Verify{Watch: 20 * time.Second},

@@ -51,7 +51,7 @@ func TestParse(t *testing.T) {
 	if want := "ase1:5000 007 verify /etc/syphon/ca.pem triggers lower [order_id line_no] map[price:numeric(9,2)] 13"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if p.Source.KeepDelivered != 168*time.Hour || p.Tables[0].Existing != change.Merge || p.Tables[1].Existing != change.Truncate {
+	if p.Source.KeepDelivered != 168*time.Hour || p.Tables[0].Existing != change.Merge || p.Tables[1].Existing != change.Empty {
 		t.Errorf("got %+v", p)
 	}
 }

@@ -16,6 +16,8 @@ func setScalar(v reflect.Value, text string, f field) error {
 	switch {
 	case v.Type() == reflect.TypeFor[time.Duration]():
 		return setBounded(v, word, f, parseDuration)
+	case v.Type() == reflect.TypeFor[Size]():
+		return setBounded(v, word, f, parseSize)
 	case v.Kind() == reflect.Int:
 		return setBounded(v, word, f, parseInt)
 	case v.Kind() == reflect.Bool:

@@ -44,6 +44,9 @@ func (p *Pipeline) finish(dir string, lines map[string]int) error {
 	if err := p.checkVerify(lines); err != nil {
 		return err
 	}
+	if err := p.checkLog(dir, lines); err != nil {
+		return err
+	}
 	for i := range p.Tables {
 		if err := p.finishTable(&p.Tables[i]); err != nil {
 			return err
@@ -92,8 +95,8 @@ func (s *Source) finish(dir string, lines map[string]int) error {
 		return Errorf(lines["source.url"], "source.url: %v", err)
 	}
 	s.Endpoint.Password = cmp.Or(s.Password, s.Endpoint.Password)
-	if s.Capture != CaptureTriggers && s.Capture != CaptureNone {
-		return Errorf(lines["source.capture"], "source.capture: this version has no %s capture; use triggers or none", s.Capture)
+	if s.Capture != CaptureTriggers && s.Capture != CaptureRepAgent && s.Capture != CaptureNone {
+		return Errorf(lines["source.capture"], "source.capture: this version has no %s capture; use triggers, repagent or none", s.Capture)
 	}
 	if s.Charset != "" {
 		if _, err := charset.Lookup(s.Charset); err != nil {

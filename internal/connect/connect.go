@@ -10,6 +10,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/source/ase/repagent"
 	"github.com/syphon-cdc/syphon/internal/source/ase/triggers"
 	"github.com/syphon-cdc/syphon/internal/target/jsonl"
 	"github.com/syphon-cdc/syphon/internal/target/postgres"
@@ -18,7 +19,7 @@ import (
 
 // Options are what a pipeline takes from its process rather than its file.
 type Options struct {
-	// StateDir holds the progress of comparisons, and the state of targets that
+	// StateDir holds the spool, the progress of comparisons, and the state of targets that
 	// cannot hold their own.
 	StateDir string
 	Stdout   io.Writer
@@ -34,10 +35,15 @@ func Open(ctx context.Context, cfg *config.Pipeline, options Options) (*pipeline
 	if err != nil {
 		return nil, nil, err
 	}
-	capture := triggers.New(source, cfg.Name, cfg.Follow, cfg.Verify.Watch)
-	p := &pipeline.Pipeline{Config: cfg, Source: source, Installer: capture, Log: options.Log, StateDir: options.StateDir}
-	if cfg.Source.Capture != config.CaptureNone {
-		p.Capture = capture
+	p := &pipeline.Pipeline{Config: cfg, Source: source, Log: options.Log, StateDir: options.StateDir}
+	if cfg.Source.Capture == config.CaptureRepAgent {
+		capture := repagent.New(source, cfg, options.StateDir, options.Log)
+		p.Capture, p.Installer = capture, capture
+	} else {
+		capture := triggers.New(source, cfg.Name, cfg.Follow, cfg.Verify.Watch)
+		if p.Installer = capture; cfg.Source.Capture != config.CaptureNone {
+			p.Capture = capture
+		}
 	}
 	if !options.WithoutTarget {
 		if target, err := openTarget(ctx, cfg, options); err != nil {

@@ -31,6 +31,8 @@ type lab struct {
 	dir  string
 	// env is added to the program's environment.
 	env []string
+	// agentAddr is set when files are to capture by RepAgent, and is where they listen.
+	agentAddr string
 
 	pgURL string
 	pg    *pgconn.PgConn
@@ -87,6 +89,9 @@ type file struct {
 func (l *lab) write(f file) {
 	if f.target == "" {
 		f.target = l.postgres()
+	}
+	if l.agentAddr != "" && !strings.Contains(f.source, "capture:") {
+		f.source += fmt.Sprintf(" capture: repagent, repagent: {listen: '%s', server: LAB},", l.agentAddr)
 	}
 	if !strings.Contains(f.more, "follow:") {
 		f.more += "\nfollow: {poll: 50ms}"

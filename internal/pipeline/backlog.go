@@ -19,7 +19,9 @@ const (
 )
 
 // nearlyFull warns at half the limit, while there is time to act.
-func (p *Pipeline) nearlyFull(b Backlog) bool { return 2*b.Rows >= int64(p.Config.Source.MaxBacklog) }
+func (p *Pipeline) nearlyFull(b Backlog) bool {
+	return p.logged() == nil && 2*b.Rows >= int64(p.Config.Source.MaxBacklog)
+}
 
 func (p *Pipeline) backlogWarning(b Backlog) string {
 	outcome := "they keep taking space in the source's database"
@@ -32,10 +34,10 @@ func (p *Pipeline) backlogWarning(b Backlog) string {
 
 // watchBacklogs guards the source's space. It needs only the source, since a
 // target that is down is the usual reason for a backlog.
-func (r *runner) watchBacklogs(ctx context.Context) {
+func (r *runner) watchBacklogs(ctx context.Context, queue QueueCapture) {
 	for {
 		began, tables := time.Now(), following(r.roster.tables())
-		err := errors.Join(r.guardBacklogs(ctx, tables), r.Installer.Expire(ctx, tables))
+		err := errors.Join(r.guardBacklogs(ctx, queue, tables), queue.Expire(ctx, tables))
 		if err != nil && ctx.Err() == nil {
 			r.warn("the backlog could not be looked after", err)
 		}
@@ -45,7 +47,7 @@ func (r *runner) watchBacklogs(ctx context.Context) {
 	}
 }
 
-func (r *runner) guardBacklogs(ctx context.Context, tables []*Table) error {
+func (r *runner) guardBacklogs(ctx context.Context, queue QueueCapture, tables []*Table) error {
 	backlogs, err := r.Installer.Backlogs(ctx)
 	if err != nil {
 		return err
@@ -55,7 +57,7 @@ func (r *runner) guardBacklogs(ctx context.Context, tables []*Table) error {
 		switch {
 		case b.Rows >= int64(r.Config.Source.MaxBacklog) && r.Config.Source.ReleaseWhenFull():
 			r.Log.Error("releasing the backlog, as on_full says; "+reloadAdvice(t.Source), "table", t.Source, "changes", b.Rows)
-			err = errors.Join(err, r.Installer.Abandon(ctx, t, r.owner))
+			err = errors.Join(err, queue.Abandon(ctx, t, r.owner))
 			r.controls.interrupt(t.Source)
 		case r.nearlyFull(b):
 			r.warn("backlog", &change.TableError{Table: t.Source, Err: errors.New(r.backlogWarning(b))})

@@ -20,12 +20,14 @@ var ErrGap = errors.New("gap in the captured changes")
 var ErrBlocked = errors.New("waiting for a transaction that is open on the source")
 
 // ErrRedefined is a passing fault: the table is to be described and checked again.
-var ErrRedefined = errors.New("its definition or its triggers have changed on the source")
+var ErrRedefined = errors.New("its definition or its capture has changed on the source")
 
 // Capture yields the tables' changes. Its methods may be called concurrently
-// for different tables.
+// for different tables. It is a QueueCapture or a LogCapture.
 type Capture interface {
-	Gauge
+	// AwaitWriters fails with ErrBlocked unless, at some moment during the call,
+	// no open transaction has written to the table. Any process may call it.
+	AwaitWriters(ctx context.Context, t *Table) error
 	// Begin starts the table's history anew, and waits out the transactions
 	// that are open on it. Any change that a copy started afterwards might
 	// miss is delivered from the position returned. Earlier positions become
@@ -38,10 +40,6 @@ type Capture interface {
 	// Read returns changes of some of the attached tables. When there are
 	// none it may wait for some, but not once it has received from wake.
 	Read(ctx context.Context, tables []*Table, wake <-chan struct{}) []*Delivery
-	// ReadAhead prepares the next Read of tables whose deliveries are being
-	// committed. It returns before they are released. A fault is left for that
-	// Read to meet.
-	ReadAhead(ctx context.Context, tables []*Table)
 	// Release lets the source forget deliveries that are durable on the
 	// target, and sets Err in those for which that failed. A table whose
 	// delivery was not released must be attached again before it is read.
@@ -51,13 +49,19 @@ type Capture interface {
 // Confirm fails if another process has taken the pipeline over.
 type Confirm func(context.Context) error
 
-// Gauge looks at a capture from any process, and changes nothing.
-type Gauge interface {
-	// Horizons returns one for each table.
+// QueueCapture is a Capture that keeps each table's changes apart, on the source.
+type QueueCapture interface {
+	Capture
+	// Horizons returns one for each table. Any process may call it.
 	Horizons(ctx context.Context, tables ...*Table) ([]Horizon, error)
-	// AwaitWriters fails with ErrBlocked unless, at some moment during the call,
-	// no open transaction has written to the table.
-	AwaitWriters(ctx context.Context, t *Table) error
+	// ReadAhead prepares the next Read of tables whose deliveries are being
+	// committed. It returns before they are released. A fault is left for that
+	// Read to meet.
+	ReadAhead(ctx context.Context, tables []*Table)
+	// Abandon records a gap and drops the changes that are waiting.
+	Abandon(ctx context.Context, t *Table, owner Owner) error
+	// Expire removes delivered changes that have been kept long enough.
+	Expire(ctx context.Context, tables []*Table) error
 }
 
 // Horizon is what has been captured of a table's committed changes. If two are
@@ -115,6 +119,15 @@ type Delivery struct {
 	// More is set when further changes are waiting already.
 	More bool
 	Err  error
+
+	// The rest is for a log. Beat is the last one before the batch.
+	Beat int64
+	// Moves is set when keys change, and so an insert may come before the delete
+	// that makes room for it.
+	Moves bool
+	// Unfinished is set in all the deliveries of a part that is not the last. They
+	// have no Position.
+	Unfinished bool
 }
 
 // Owner identifies the target that a pipeline's source objects feed.
@@ -138,10 +151,6 @@ type Installer interface {
 	Adopt(ctx context.Context, owner Owner) error
 	// Backlogs measures what is held for each table that has objects.
 	Backlogs(ctx context.Context) (map[change.Name]Backlog, error)
-	// Abandon records a gap and drops the changes that are waiting.
-	Abandon(ctx context.Context, t *Table, owner Owner) error
-	// Expire removes delivered changes that have been kept long enough.
-	Expire(ctx context.Context, tables []*Table) error
 }
 
 // Plan is the work on the source for one table, or for all of them when Table
@@ -174,14 +183,20 @@ type Step struct {
 	SQL   string
 	// ByHand, if set, tells a person what to do with SQL, which must not be run.
 	ByHand string
+	// Secret is set when SQL holds a password.
+	Secret bool
+	// Advice, if set, is shown above SQL.
+	Advice string
 }
 
-// Backlog is what the source holds for one table.
+// Backlog is what the source, or the spool, holds for one table.
 type Backlog struct {
 	Rows int64
 	// Age is that of the oldest change, by the source's clock.
 	Age time.Duration
-	// Interrupted is set when capture has not begun, or has had a gap since.
-	Interrupted bool
-	Err         error
+	// Gap is set when capture has not begun, or has had one since, and says so.
+	Gap string
+	// Joining is set while the table is not in step with the others of a log.
+	Joining bool
+	Err     error
 }

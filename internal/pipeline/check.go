@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/config"
 )
 
 // review is what the checks found for some tables.
@@ -28,13 +29,13 @@ func (p *Pipeline) Check(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	backlogs, err := p.Installer.Backlogs(ctx)
+	backlogs, err := p.backlogs(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, t := range following(tables) {
 		state := all.of(t.Source)
-		state.emptied = !state.starting() && !state.record.Merged && t.Definition.Rows == 0 && backlogs[t.Source].Rows == 0
+		state.emptied = p.logged() == nil && !state.starting() && !state.record.Merged && t.Definition.Rows == 0 && backlogs[t.Source].Rows == 0
 	}
 	r, err := p.review(ctx, tables, owner, all)
 	if err != nil {
@@ -53,7 +54,10 @@ func (p *Pipeline) Check(ctx context.Context) ([]Finding, error) {
 // generalNotes says once what would otherwise be said of most tables.
 func (p *Pipeline) generalNotes(tables []*Table) []Finding {
 	var notes []Finding
-	if len(following(tables)) > 0 {
+	if p.logged() != nil && p.Config.Verify.Every == 0 {
+		notes = append(notes, Finding{Severity: Note, Message: "writetext and fast bcp may leave no row in the log; " +
+			"only `syphon verify FILE`, or `verify.every` in the file, is sure to find their effects"})
+	} else if p.logged() == nil && len(following(tables)) > 0 {
 		notes = append(notes, Finding{Severity: Warning, Message: "Syphon's triggers name the replicated columns, so `alter table ... drop`, `sp_rename` of a column, " +
 			"and a `modify` to another kind of type make the table's writes fail until a run or `syphon setup FILE` has refitted them; " +
 			"first put such a column under `exclude`, and run `syphon setup FILE`"})
@@ -81,6 +85,9 @@ func (p *Pipeline) readState(ctx context.Context) (Owner, states, error) {
 		return Owner{}, nil, err
 	}
 	all, err := parseStates(stored.Entries)
+	if err == nil {
+		err = p.checkCapture(config.Capture(stored.Entries[captureKey]), all)
+	}
 	if err == nil {
 		err = p.checkSource(ctx, stored.Entries[sourceKey], all)
 	}
@@ -114,7 +121,7 @@ func (p *Pipeline) review(ctx context.Context, tables []*Table, owner Owner, all
 	for _, t := range tables {
 		// One whose target table is yet to be altered is checked after that.
 		if byName[t.Source] = t; !all.of(t.Source).recast(t) {
-			targets = append(targets, t.Table)
+			targets = append(targets, t.written)
 		}
 		r.findings = append(r.findings, p.tableFindings(t, all.of(t.Source))...)
 	}
@@ -142,7 +149,7 @@ func (p *Pipeline) review(ctx context.Context, tables []*Table, owner Owner, all
 			return Emptied
 		case !state.starting():
 			return Started
-		case t.Existing == change.Truncate || planStart(byName[t.Source], state).clearing == ExpectEmpty:
+		case t.Existing == change.Empty || planStart(byName[t.Source], state).clearing == ExpectEmpty:
 			return Fresh
 		default:
 			return Starting
@@ -181,16 +188,21 @@ func (p *Pipeline) tableFindings(t *Table, state *tableState) []Finding {
 		add(Warning, unswept)
 	}
 	switch {
+	case t.locksToCopy() && !t.Settings.Lock && (state.starting() && planStart(t, state).copy || !state.starting() && len(state.record.Ranges) > 0):
+		add(Unmet, "it has no key, so it must be copied under a shared lock, which blocks its writers meanwhile; "+
+			"allow that with `lock: true` in its entry, or name unique columns with `key`")
 	case p.Capture == nil || t.Follows:
+	case p.logged() != nil && !t.Definition.View:
+		add(Warning, "it has no key by which to read its long values, so it can be copied only; to follow its changes, `exclude` those columns, or name unique ones with `key`")
 	case t.Definition.View:
 		add(Warning, "it is a view, so it can be copied only, and later changes are not followed")
 	default:
 		add(Warning, "it has no primary key and no unique index on not-null columns, so it can be copied only; to follow its changes, name unique columns with `key`")
 	}
-	if c := t.SplitColumn; c >= 0 && !t.Definition.View && !t.Definition.Leads(c) {
+	if c := t.SplitColumn; c >= 0 && !t.Definition.View && !t.Definition.Leads(c) && !t.locksToCopy() {
 		add(Warning, "no index starts with its split_key, so each chunk scans the whole table; choose an indexed column")
 	}
-	if t.SplitColumn >= 0 && len(t.Key) == 0 {
+	if t.SplitColumn >= 0 && len(t.Key) == 0 && !t.locksToCopy() {
 		add(Warning, "it has no key, so a row whose split_key changes during the copy may be missed or copied twice; copy it while nothing writes to it")
 	}
 	return findings
@@ -201,7 +213,7 @@ func (p *Pipeline) planFindings(plan Plan, plans []Plan, all states) []Finding {
 	if len(plan.Steps) == 0 || plan.Table == (change.Name{}) {
 		return plan.Findings
 	}
-	f := Finding{Severity: Unmet, Table: plan.Table, SQL: p.Script(withShared(plans, plan.Table))}
+	f := Finding{Severity: Unmet, Table: plan.Table, SQL: p.script(withShared(plans, plan.Table), false)}
 	state := all.of(plan.Table)
 	switch {
 	case plan.Refit != "":
@@ -282,14 +294,14 @@ func (p *Pipeline) backlogFindings(tables []*Table, all states, backlogs map[cha
 		switch {
 		case !followed[name]:
 			f.Message = fmt.Sprintf("this file does not follow it, but its changes are still captured and %d are waiting; run `syphon teardown FILE %s`", b.Rows, name)
-		case b.Interrupted && state.captured() && state.record.Gap == "":
-			f.Severity, f.Message = Unmet, gapError(name, interrupted).Error()
+		case b.Gap != "" && state.captured() && state.record.Gap == "":
+			f.Severity, f.Message = Unmet, gapError(name, b.Gap).Error()
 		case p.nearlyFull(b):
 			f.Message = p.backlogWarning(b)
 		case b.Rows > 0 && state.control.cutOver:
 			f.Message = lateWrites(b.Rows)
 		case b.Rows > 0 && (state.control.paused || state.trouble != nil || b.Age > staleBacklog):
-			f.Message = fmt.Sprintf("%d changes are waiting on the source, the oldest for %s, and they pile up until the table runs; see `syphon status FILE`", b.Rows, b.Age)
+			f.Message = fmt.Sprintf("%d changes are waiting, the oldest for %s, and they pile up until the table runs; see `syphon status FILE`", b.Rows, b.Age)
 		default:
 			continue
 		}
@@ -300,8 +312,6 @@ func (p *Pipeline) backlogFindings(tables []*Table, all states, backlogs map[cha
 
 const unswept = "it is a merge table, so rows that the source deleted during its gap are still on the target; " +
 	"if all of its rows come from this pipeline, reload it with `existing: truncate`"
-
-const interrupted = "capture was set up again, or its backlog was released, after the table was copied"
 
 // firstUnmet gives the first unmet finding that keep accepts as one line, and
 // counts the others. It is nil when there is none.

@@ -21,6 +21,9 @@ type chunk struct {
 	fare           fare
 	source         Rows
 	rows, replaced int64
+	// snapshot is source, if that is one.
+	snapshot Snapshot
+	wide     change.Batch
 	// careful is set for a second try, in which refused rows may be left out.
 	careful bool
 	sieve   *sieve
@@ -52,7 +55,7 @@ func (c *chunk) try() error {
 		return err
 	}
 	return s.stream(c.ctx, func() error {
-		err := s.Target.Load(c.ctx, c.table.Table, c)
+		err := s.Target.Load(c.ctx, c.table.written, c)
 		if c.source != nil {
 			c.source.Close()
 		}
@@ -67,7 +70,7 @@ func (c *chunk) try() error {
 // snapshot, so it can find a unique value in the row that had it and in the next.
 func (c *chunk) mayLeave(fault *change.TableError) bool {
 	_, clash := errors.AsType[*change.Clash](fault)
-	return clash && c.table.Follows
+	return clash && c.table.Follows && !c.table.locksToCopy()
 }
 
 func (c *chunk) refuse(row change.Row, fault *change.TableError) error {
@@ -88,7 +91,13 @@ func (c *chunk) Next() (*change.Batch, error) {
 	rec := s.state.record
 	if c.source == nil {
 		var err error
-		if c.source, err = s.Source.Read(c.ctx, c.table, rec.Ranges[c.number], s.batchRows()); err != nil {
+		if c.table.locksToCopy() {
+			c.snapshot, err = s.logged().Snapshot(c.ctx, c.table, s.batchRows())
+			c.source = c.snapshot
+		} else {
+			c.source, err = s.Source.Read(c.ctx, c.table, rec.Ranges[c.number], s.batchRows())
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -109,12 +118,15 @@ func (c *chunk) Next() (*change.Batch, error) {
 	}
 	c.rows, c.replaced = c.rows+int64(len(batch.Events)), c.replaced+s.countReplaced(batch)
 	c.meter.Add(int64(len(batch.Events)))
-	return batch, c.fare.pay(c.ctx, c.rows)
+	return c.table.widen(batch, &c.wide), c.fare.pay(c.ctx, c.rows)
 }
 
 func (c *chunk) Mark() Mark {
 	s := c.supervisor
 	entries := append(c.sieve.entries(), s.state.chunkEntry(c.number, strconv.FormatInt(c.rows, 10)))
+	if c.snapshot != nil {
+		entries = append(entries, s.state.entry("position", string(c.snapshot.Position())))
+	}
 	if c.replaced > 0 {
 		entries = append(entries, s.state.entry("replaced/"+strconv.Itoa(c.number), strconv.FormatInt(c.replaced, 10)))
 	}

@@ -71,7 +71,7 @@ func (p *Pipeline) newComparison(ctx context.Context, t *Table, rec *record, sha
 
 func (c *comparison) horizon(ctx context.Context) (h Horizon, err error) {
 	err = c.Retry(ctx, func() error {
-		horizons, err := c.pipeline.Capture.Horizons(ctx, c.table)
+		horizons, err := c.pipeline.horizons(ctx, c.wait, c.table)
 		if err == nil {
 			h = horizons[0]
 		}

@@ -21,13 +21,15 @@ func (w *writer) trustsEveryRow() bool {
 func (w *write) conflicts() change.Conflicts {
 	c := change.Conflicts{OnDuplicate: w.table.Settings.OnDuplicate, Overlap: w.overlap}
 	switch doubted := w.raised != nil || w.doubt.Load() != nil; {
-	case c.OnDuplicate == change.Upsert && !doubted && w.Config.Verify.Watch > 0 && w.trustsEveryRow():
+	case c.OnDuplicate == change.Upsert && !doubted && w.logged() == nil && w.Config.Verify.Watch > 0 && w.trustsEveryRow():
 		c.OnDuplicate = change.Fail
 	case doubted && w.emptied():
 		c.OnDuplicate = change.Upsert // the target's row is one that the source has lost
 	}
 	if w.sieve != nil {
-		clear(w.sieve.caught)
+		if !w.inParts {
+			clear(w.sieve.caught)
+		}
 		c.Refuse = func(row change.Row, fault *change.TableError) error {
 			if w.isSign(fault) || w.mayUnclash(fault) {
 				return fault
@@ -47,6 +49,9 @@ func (w *write) isSign(fault *change.TableError) bool {
 	return errors.Is(fault, change.ErrDuplicate) && w.table.Settings.OnDuplicate == change.Upsert && w.raised == nil
 }
 
+var errLongShift = errors.New("a statement may have moved the values of a unique index of the target through more rows than can be written at once; " +
+	"drop that index until the table has caught up, and resume it")
+
 // overcome returns nil if the write is worth another try.
 func (w *write) overcome(fault *change.TableError) (err error) {
 	switch {
@@ -57,8 +62,7 @@ func (w *write) overcome(fault *change.TableError) (err error) {
 		clash, _ := errors.AsType[*change.Clash](fault)
 		return w.bringAlong(clash)
 	case w.unclash.read >= mostRowsReread && errors.As(fault, new(*change.Clash)) && w.table.Settings.OnRefused != config.SetAside:
-		return asFault(w.table, errors.New("a statement has moved the values of a unique index of the target through more rows than can be written at once; "+
-			"drop that index until the table has caught up, and resume it"))
+		return asFault(w.table, errLongShift)
 	case fault.Row && w.sieve == nil && w.table.Settings.OnRefused == config.SetAside:
 		w.sieve, err = w.newSieve(w.ctx, w.table)
 		w.sieve.room += int64(len(w.withdrawn))
@@ -79,6 +83,8 @@ type unclashing struct {
 	// inserts holds the keys whose only event is an insert.
 	inserts map[change.Key]change.Event
 	evicted []change.Key
+	// truncated is set when the batch began by emptying the table.
+	truncated bool
 	// bytes is the size of the batch as it came.
 	bytes int
 	// futile counts the tries in a row that brought no new row, and read all rows.
@@ -95,7 +101,7 @@ const (
 
 func (w *write) mayUnclash(fault *change.TableError) bool {
 	_, clash := errors.AsType[*change.Clash](fault)
-	return clash && w.unclash.futile < mostFutileTries && w.unclash.read < mostRowsReread
+	return clash && len(w.table.Key) > 0 && !w.inParts && w.unclash.futile < mostFutileTries && w.unclash.read < mostRowsReread
 }
 
 // bringAlong replaces the batch by its rows and the holders, as they are now.
@@ -108,6 +114,10 @@ func (w *write) bringAlong(clash *change.Clash) error {
 	if u.keys == nil {
 		u.keys, u.inserts, u.bytes = map[change.Key]bool{}, map[change.Key]change.Event{}, w.batch.Size()
 		for _, e := range w.batch.Events {
+			if e.Op == change.Truncate {
+				u.truncated = true
+				continue
+			}
 			key := w.batch.Row(e.Keyed()).Key()
 			if u.inserts[key] = e; u.keys[key] || e.Op != change.Insert {
 				delete(u.inserts, key)
@@ -145,6 +155,9 @@ func (w *write) bringAlong(clash *change.Clash) error {
 		if insert, ok := u.inserts[w.batch.Row(e.Keyed()).Key()]; ok && e.Op != change.Delete {
 			w.batch.Events[i].Op, w.batch.Events[i].Seq = insert.Op, insert.Seq
 		}
+	}
+	if u.truncated {
+		w.batch.Events = slices.Insert(w.batch.Events, 0, change.Event{Op: change.Truncate, Before: change.NoRow, After: change.NoRow})
 	}
 	return w.overtake()
 }

@@ -48,6 +48,18 @@ func (c *controls) watch(ctx context.Context, name change.Name) (control, contex
 	return c.tables.of(name).control, ctx, cancel
 }
 
+// removed lists the tables that have been torn down.
+func (c *controls) removed() (names []change.Name) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, s := range c.tables {
+		if s.control.removed {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // interrupt sends the table back to its supervisor.
 func (c *controls) interrupt(name change.Name) {
 	c.mu.Lock()

@@ -36,6 +36,7 @@ func (noMeter) End()      {}
 
 // copy starts the table if need be, and loads the ranges that are left.
 func (s *supervisor) copy(ctx context.Context) error {
+	s.convoy.leave(s.table.Source)
 	if err := s.copies.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func (s *supervisor) copy(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.Target.Finish(ctx, t.Table); err != nil {
+	if err := s.Target.Finish(ctx, t.written); err != nil {
 		return err
 	}
 	if err := s.afterCopy(ctx); err != nil {
@@ -74,11 +75,11 @@ func (s *supervisor) copy(ctx context.Context) error {
 	mark := s.mark(state.replace(&done)...)
 	if how.copy && t.Follows {
 		// The copy may have had any change that has been committed by now.
-		horizons, err := s.Capture.Horizons(ctx, t)
+		newest, err := s.newest(ctx, t)
 		if err != nil {
 			return err
 		}
-		state.ahead = max(state.ahead, horizons[0].Newest)
+		state.ahead = max(state.ahead, newest)
 		mark.Entries = append(mark.Entries, state.entry("ahead", strconv.FormatInt(state.ahead, 10)))
 	}
 	mark.Expect = []Entry{state.entry("record", marshal(state.record))}
@@ -166,6 +167,9 @@ func (s *supervisor) loadRanges(ctx context.Context) error {
 			defer mu.Unlock()
 			if s.state.chunks[n] = c.rows; c.doubt != earlier {
 				s.state.doubt = c.doubt
+			}
+			if c.snapshot != nil {
+				s.state.position = c.snapshot.Position()
 			}
 			return nil
 		})

@@ -245,7 +245,7 @@ func (d *desk) unprepared(q *inquest, state *tableState) string {
 		return "`syphon cutover --prepare FILE` has not found it equal as it is now"
 	case state.stubborn || state.verdict.warning(state.name) != "":
 		return "a run has found rows that differ"
-	case d.Config.Verify.Watch == 0:
+	case d.Config.Verify.Watch == 0 && d.logged() == nil:
 		return "with verify.watch at 0s a truncate would have gone unnoticed"
 	}
 	return ""
@@ -254,7 +254,7 @@ func (d *desk) unprepared(q *inquest, state *tableState) string {
 func (d *desk) horizons(ctx context.Context) (horizons []Horizon, err error) {
 	if followed := following(d.tables); len(followed) > 0 {
 		err = d.retryBriefly(ctx, func() (err error) {
-			horizons, err = d.Capture.Horizons(ctx, followed...)
+			horizons, err = d.Pipeline.horizons(ctx, d.awaitRun, followed...)
 			return err
 		})
 	}
@@ -293,12 +293,18 @@ func (d *desk) stillAt(ctx context.Context, drained []Horizon) error {
 }
 
 func lateWrites(rows int64) string {
-	return fmt.Sprintf("it has been written on the source since the cutover, and the target lacks those %d changes, which are in its change table; "+
+	return fmt.Sprintf("it has been written on the source since the cutover, and the target lacks those %d changes, which are still held for it; "+
 		"move them by hand, or run `syphon cutover --undo FILE` if the target is not in use yet", rows)
 }
 
 func (d *desk) checkLateWrites(ctx context.Context) error {
-	backlogs, err := d.Installer.Backlogs(ctx)
+	if d.logged() != nil {
+		// This brings the report up to now.
+		if _, err := d.horizons(ctx); err != nil {
+			return err
+		}
+	}
+	backlogs, err := d.backlogs(ctx)
 	for _, t := range d.tables {
 		if rows := backlogs[t.Source].Rows; rows > 0 {
 			return asFault(t, errors.New(lateWrites(rows)))

@@ -120,6 +120,12 @@ func (d *desk) start() {
 			names = append(names, t.Source)
 		}
 	}
+	// Transactions are delivered whole, and so to all their tables.
+	for _, name := range d.states.started() {
+		if s := d.states[name]; d.logged() != nil && s.copied() && s.captured() {
+			names = append(names, name)
+		}
+	}
 	go func() {
 		defer close(own.ended)
 		own.err = p.Run(d.ctx, RunOptions{assisting: append([]change.Name{}, names...)})
@@ -189,6 +195,22 @@ func (d *desk) waiterFor(t *Table) waiter {
 			return finished, err
 		})
 	}
+}
+
+// awaitRun is a waiter for what the running process does whatever its tables' state.
+func (d *desk) awaitRun(ctx context.Context, done func() (bool, error)) error {
+	reminded := time.Now()
+	return poll(ctx, func() (bool, error) {
+		if finished, err := done(); finished || err != nil {
+			return finished, err
+		}
+		if time.Since(reminded) > remindInterval {
+			d.Log.Info("waiting for the source's log to be read; see `syphon status FILE`")
+			reminded = time.Now()
+		}
+		_, err := d.ensureRunning(ctx)
+		return false, err
+	})
 }
 
 // ask writes entries, and waits until the table's writer has answered them.

@@ -49,7 +49,7 @@ func (p *Pipeline) outline(t *Table) string {
 }
 
 func (rec *record) setColumns(t *Table) {
-	rec.Columns, rec.Omitted = t.storedColumns(), t.omitted()
+	rec.Columns, rec.Omitted, rec.Technical = t.storedColumns(), t.omitted(), t.storedTechnical()
 	rec.Gone = slices.DeleteFunc(slices.Clone(t.known), func(name string) bool { return t.Definition.FindColumn(name) >= 0 })
 }
 
@@ -68,7 +68,7 @@ func (rec *record) known() []string {
 // table is t with the record's columns, and no key.
 func (rec *record) table(t *Table) *change.Table {
 	was := &change.Table{Source: t.Source, Target: t.Target}
-	for _, c := range rec.Columns {
+	for _, c := range slices.Concat(rec.Columns, rec.Technical) {
 		was.Columns = append(was.Columns, change.Column{Source: c.Source, Target: c.Target, Type: c.Type, Nullable: c.Nullable, TargetType: c.TargetType})
 	}
 	return was
@@ -85,7 +85,8 @@ func (rec *record) rewritesKey(t *Table) bool {
 
 // recast reports whether the target's table was made for other columns than t has.
 func (s *tableState) recast(t *Table) bool {
-	return s.record != nil && !s.control.removed && s.record.Target == t.Target.String() && !slices.Equal(s.record.Columns, t.storedColumns())
+	return s.record != nil && !s.control.removed && s.record.Target == t.Target.String() &&
+		!(slices.Equal(s.record.Columns, t.storedColumns()) && slices.Equal(s.record.Technical, t.storedTechnical()))
 }
 
 // alteration is how a started table differs from its record.
@@ -109,7 +110,7 @@ func (p *Pipeline) alterationOf(t *Table, state *tableState) (a alteration) {
 	rec, applies := state.record, t.Settings.OnSchemaChange == config.Apply
 	cause := a.compare(rec, t)
 	if rec.Shape != t.shape(p.Config.Source.Charset) {
-		if applies && rec.Keyless && t.Follows && t.Settings.Key == nil && rec.Target == t.Target.String() {
+		if applies && rec.Keyless && t.Follows && len(t.Key) > 0 && t.Settings.Key == nil && rec.Target == t.Target.String() {
 			return alteration{recopy: "it has gained a key, by which its changes can be followed", carried: []string{"it has gained a key"}}
 		}
 		cause = "its key or its entry in the file has changed since it was copied"
@@ -223,6 +224,8 @@ func (s *supervisor) evolve(ctx context.Context) error {
 	case !altered.refill:
 	case mirror:
 		entries = append(entries, state.entry("doubt", marshal(state.doubt.with(Doubt{Cause: changes, Refill: true}))))
+	case !rec.Uncopied && t.locksToCopy():
+		return s.reload(ctx, changes)
 	case !rec.Uncopied:
 		// A stream is given every row again, and its changes wait meanwhile.
 		if err := s.divide(ctx, rec); err != nil {
@@ -231,7 +234,7 @@ func (s *supervisor) evolve(ctx context.Context) error {
 		entries = state.replace(rec)
 	}
 	entries = append(entries, state.entry("record", marshal(rec)))
-	if err := s.Target.Alter(ctx, state.record.table(t), t.Table, KeepRows, s.mark(entries...)); err != nil {
+	if err := s.Target.Alter(ctx, state.record.table(t), t.written, KeepRows, s.mark(entries...)); err != nil {
 		return err
 	}
 	if changes != "" {

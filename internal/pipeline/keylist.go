@@ -83,6 +83,9 @@ func parseKeyList(t *Table, e Entry) (keys, sweep []change.Key, err error) {
 func listKeys(t *Table, b *change.Batch) (lists []*keyList) {
 	room := 0
 	for _, e := range b.Events {
+		if e.Op == change.Truncate || len(t.Key) == 0 {
+			continue
+		}
 		key := b.Row(e.Keyed()).AppendKey(nil)
 		if room -= len(key); room < 0 || lists == nil {
 			lists, room = append(lists, newKeyList(t, nil, nil)), keyListBytes

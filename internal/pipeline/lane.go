@@ -2,7 +2,12 @@ package pipeline
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
+	"time"
+
+	"github.com/syphon-cdc/syphon/internal/change"
 )
 
 // lane delivers the changes of many tables together, so that the round trips
@@ -77,12 +82,20 @@ func (l *lane) do(ctx context.Context, w *writer, work func(context.Context) err
 
 func (l *lane) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		if l.admit(); len(l.members) > 0 {
+		var again <-chan time.Time
+		if l.admit(); len(l.members) == 0 {
+			l.convoy.moved()
+		} else if ready, err := l.convoy.ready(l.members); ready {
 			l.list()
 			l.deliver(ctx, l.Capture.Read(ctx, l.tables, l.wake))
 			continue
+		} else if again = time.After(time.Second); err != nil {
+			for t := range l.members {
+				l.evict(t, err)
+			}
 		}
 		select {
+		case <-again:
 		case <-l.wake:
 		case <-ctx.Done():
 		}
@@ -137,9 +150,40 @@ func (l *lane) evict(t *Table, err error) {
 	l.tables = nil
 }
 
-// deliver commits what was read, and only then releases it at the source. Under
-// a backlog the source is read while the target works.
+// deliver commits what was read, and only then releases it at the source.
 func (l *lane) deliver(ctx context.Context, deliveries []*Delivery) {
+	if unfinished(deliveries) {
+		deliveries = l.commitParts(ctx, deliveries)
+	} else {
+		l.commitDeliveries(ctx, deliveries)
+	}
+	committed := slices.DeleteFunc(slices.Clone(deliveries), func(d *Delivery) bool { return d.Err != nil || d.Batch == nil })
+	if len(committed) > 0 {
+		l.Capture.Release(ctx, committed)
+		l.convoy.moved()
+	}
+	for _, d := range deliveries {
+		m := l.members[d.Table]
+		if errors.Is(d.Err, errAbandoned) {
+			continue
+		}
+		if d.Err == nil {
+			m.progressed()
+		}
+		if d.Err == nil && d.CaughtUp {
+			if signal(m.caughtUp); l.convoy.arrive(d.Table.Source) {
+				l.Log.Info("following", "table", d.Table.Source)
+			}
+		}
+		if d.Err != nil || d.CaughtUp && m.passing {
+			l.evict(d.Table, d.Err)
+		}
+	}
+}
+
+// commitDeliveries sets Err in those that fail. Under a backlog, a queue is read
+// while the target works.
+func (l *lane) commitDeliveries(ctx context.Context, deliveries []*Delivery) {
 	var behind []*Table
 	var read []*Delivery
 	var writes []*write
@@ -148,36 +192,20 @@ func (l *lane) deliver(ctx context.Context, deliveries []*Delivery) {
 			continue
 		}
 		m := l.members[d.Table]
-		if read, writes = append(read, d), append(writes, m.delivered(m.ctx, d)); d.More {
+		w := m.newWrite(m.ctx, &change.Batch{})
+		w.take(d)
+		if read, writes = append(read, d), append(writes, w); d.More {
 			behind = append(behind, d.Table)
 		}
 	}
 	var reading sync.WaitGroup
-	if len(behind) > 0 {
-		reading.Go(func() { l.Capture.ReadAhead(ctx, behind) })
+	if queue, ok := l.Capture.(QueueCapture); ok && len(behind) > 0 {
+		reading.Go(func() { queue.ReadAhead(ctx, behind) })
 	}
 	l.commit(ctx, writes)
 	reading.Wait()
-	var committed []*Delivery
 	for i, d := range read {
-		if d.Err = writes[i].err; d.Err == nil {
-			committed = append(committed, d)
-		}
-	}
-	if len(committed) > 0 {
-		l.Capture.Release(ctx, committed)
-	}
-	for _, d := range deliveries {
-		m := l.members[d.Table]
-		if d.Err == nil {
-			m.progressed()
-		}
-		if d.Err == nil && d.CaughtUp {
-			signal(m.caughtUp)
-		}
-		if d.Err != nil || d.CaughtUp && m.passing {
-			l.evict(d.Table, d.Err)
-		}
+		d.Err = writes[i].err
 	}
 }
 

@@ -37,7 +37,7 @@ func (t *tender) mend(ctx context.Context, d *doubt) error {
 			return t.reload(ctx, d.Cause)
 		}
 		if !d.Faint {
-			t.Log.Warn("it may have been written without a trigger firing, since "+d.Cause+"; if so, "+reloadAdvice(name), "table", name)
+			t.Log.Warn("it may have been written unseen, since "+d.Cause+"; if so, "+reloadAdvice(name), "table", name)
 		}
 		return nil
 	}

@@ -8,6 +8,8 @@
 // the target has stored. A retry thus takes the same path as a restart after
 // a crash.
 //
+// The tables of a log share one lane, and a convoy keeps them in step.
+//
 // A table has one writer, which works in its lane. Whatever else would change
 // the table's rows, in this process or another, hands that writer keys, and it
 // reads their rows again between two batches.

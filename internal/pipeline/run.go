@@ -62,6 +62,8 @@ type runner struct {
 	notes    atomic.Int64
 	roster   roster
 	sentries sentries
+	// convoy is nil unless the capture reads a log.
+	convoy *convoy
 
 	copyHooks    copyHooks
 	captureHooks bracket
@@ -81,7 +83,7 @@ func (p *Pipeline) Run(ctx context.Context, options RunOptions) error {
 	return nil
 }
 
-func (p *Pipeline) run(ctx context.Context, options RunOptions) error {
+func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 	owner, all, err := p.readState(ctx)
 	if err != nil {
 		return err
@@ -117,10 +119,18 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) error {
 		return err
 	}
 	// Objects that tables share come first, unless no table will be set up.
-	if !p.Config.Source.ManualSetup() && denial(checked.plans, "setup") == nil {
-		if err := p.Setup(ctx, withShared(checked.plans, change.Name{})); err != nil {
+	// Those that someone has removed on purpose wait for a table to be reloaded.
+	shared := withShared(checked.plans, change.Name{})
+	if !p.Config.Source.ManualSetup() && denial(checked.plans, "setup") == nil && !slices.ContainsFunc(shared, func(plan Plan) bool { return plan.Damage != "" }) {
+		if err := p.Setup(ctx, shared); err != nil {
 			return err
 		}
+	}
+	if log := p.logged(); log != nil {
+		if err := r.openLog(ctx, all); err != nil {
+			return errors.Join(err, r.Target.Write(ctx, r.mark(Entry{Key: heartbeatKey})))
+		}
+		defer func() { err = errors.Join(err, log.Close()) }()
 	}
 	supervisors := make([]*supervisor, len(tables))
 	for i, t := range tables {
@@ -197,7 +207,7 @@ func (p *Pipeline) claim(ctx context.Context, options RunOptions, entries []Entr
 		tables: states{}, watches: map[change.Name]context.CancelFunc{}, revised: make(chan struct{}),
 	}
 	r.copyHooks.bracket.opened = stored.Entries[copyHooksKey] != ""
-	entries = append(entries, heartbeat(), p.sourceEntry())
+	entries = append(entries, heartbeat(), p.sourceEntry(), Entry{Key: captureKey, Value: string(cfg.Source.Capture)})
 	for name, s := range all {
 		// A table that was torn down, and is still in the file, is new again.
 		if options.assisting != nil && !slices.Contains(options.assisting, name) && name != wholePipeline {
@@ -229,7 +239,11 @@ func (r *runner) supervise(ctx context.Context, supervisors []*supervisor) error
 	helpers.Go(func() {
 		r.every(background, heartbeatInterval, func(ctx context.Context) error { return r.Target.Write(ctx, r.mark(heartbeat())) })
 	})
-	for range r.Config.Follow.Workers {
+	lanes := r.Config.Follow.Workers
+	if r.convoy != nil {
+		lanes = 1
+	}
+	for range lanes {
 		l := newLane(r)
 		r.roster.lanes = append(r.roster.lanes, l)
 		helpers.Go(func() { l.run(background) })
@@ -238,10 +252,16 @@ func (r *runner) supervise(ctx context.Context, supervisors []*supervisor) error
 	// With nothing to follow, there is nothing to wait for after the copy.
 	r.finite = own && (r.options.UntilCaughtUp || !follows)
 	for _, s := range supervisors {
+		r.convoy.enlist(s)
+	}
+	for _, s := range supervisors {
 		r.roster.start(ctx, s)
 	}
-	if follows {
-		helpers.Go(func() { r.watchBacklogs(background) })
+	queue, _ := r.Capture.(QueueCapture)
+	if r.convoy != nil {
+		helpers.Go(func() { r.publish(background) })
+	} else if follows {
+		helpers.Go(func() { r.watchBacklogs(background, queue) })
 	}
 	if own && !r.finite {
 		helpers.Go(func() { r.watchSentinels(background) })
@@ -253,8 +273,8 @@ func (r *runner) supervise(ctx context.Context, supervisors []*supervisor) error
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if r.options.UntilCaughtUp && follows {
-		if err := r.Installer.Expire(ctx, following(r.roster.tables())); err != nil {
+	if r.options.UntilCaughtUp && follows && queue != nil {
+		if err := queue.Expire(ctx, following(r.roster.tables())); err != nil {
 			r.Log.Warn("old delivered changes were not removed", "error", err)
 		}
 	}
@@ -265,6 +285,10 @@ func (r *runner) supervise(ctx context.Context, supervisors []*supervisor) error
 // of the others.
 func summarise(outcomes []error) error {
 	failed := slices.DeleteFunc(outcomes, func(err error) bool { return err == nil })
+	// A table that only waits for another is not the news.
+	if causes := slices.DeleteFunc(slices.Clone(failed), func(err error) bool { return errors.Is(err, errHeld) }); len(causes) > 0 && len(causes) < len(failed) {
+		return fmt.Errorf("%w (the other tables wait for it, since consistency is transaction)", summarise(causes))
+	}
 	switch len(failed) {
 	case 0:
 		return nil
@@ -319,7 +343,12 @@ func (r *runner) shutDown(ctx context.Context) error {
 	// A heartbeat that stays behind goes stale by itself.
 	ctx, cancel = context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	_ = r.Target.Write(ctx, r.mark(Entry{Key: heartbeatKey}))
+	last := []Entry{{Key: heartbeatKey}}
+	if r.convoy != nil {
+		report, _ := r.reportEntry()
+		last = append(last, report)
+	}
+	_ = r.Target.Write(ctx, r.mark(last...))
 	return errors.Join(errs...)
 }
 

@@ -38,7 +38,7 @@ type sentinel struct {
 }
 
 func (s *supervisor) newSentinel(w *writer) *sentinel {
-	if _, mirror := s.Target.(Mirror); !mirror || s.Config.Verify.Watch == 0 || !s.table.Follows || s.state.record.Uncopied {
+	if _, mirror := s.Target.(Mirror); !mirror || s.logged() != nil || s.Config.Verify.Watch == 0 || !s.table.Follows || s.state.record.Uncopied {
 		return nil
 	}
 	return &sentinel{table: s.table.withoutLong(), record: s.state.record, writer: w, stubborn: s.state.stubborn, alarm: make(chan struct{}, 1), swept: map[change.Key]bool{}}

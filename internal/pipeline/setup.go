@@ -187,10 +187,17 @@ func (p *Pipeline) Teardown(ctx context.Context, plans []Plan, whole bool) error
 			p.Log.Info("removed", "table", plan.Table)
 		}
 	}
-	if refusal != nil || !whole || p.Target == nil {
+	if refusal != nil || !whole {
 		return refusal
 	}
-	return errors.Join(p.Target.Forget(ctx), p.removeWorkspaces())
+	var err error
+	if p.Target != nil {
+		err = errors.Join(p.Target.Forget(ctx), p.removeWorkspaces())
+	}
+	if log := p.logged(); log != nil {
+		err = errors.Join(err, log.Discard(ctx))
+	}
+	return err
 }
 
 // mindBacklogs says what a teardown will lose. It refuses to lose the only record of
@@ -200,7 +207,7 @@ func (p *Pipeline) mindBacklogs(ctx context.Context, tables []change.Name, whole
 	if err != nil {
 		return err
 	}
-	backlogs, err := p.Installer.Backlogs(ctx)
+	backlogs, err := p.backlogs(ctx)
 	if err != nil {
 		return err
 	}
@@ -220,12 +227,23 @@ func (p *Pipeline) mindBacklogs(ctx context.Context, tables []change.Name, whole
 
 // Script gives the plans' steps as batches that end with go. A step for a
 // person is commented out, so that the script is safe to run as it is.
-func (p *Pipeline) Script(plans []Plan) string {
+func (p *Pipeline) Script(plans []Plan) string { return p.script(plans, true) }
+
+func (p *Pipeline) script(plans []Plan, secrets bool) string {
 	var b strings.Builder
+	comment := func(text string) {
+		for line := range strings.Lines(text) {
+			b.WriteString(strings.TrimRight("-- "+line, " \n") + "\n")
+		}
+	}
 	for _, plan := range plans {
 		for _, step := range plan.Steps {
 			if b.Len() == 0 {
 				b.WriteString(p.Installer.Preamble())
+			}
+			if comment(step.Advice); step.Secret && !secrets {
+				comment("This step holds a password, so only `syphon setup --print FILE` shows it.")
+				continue
 			}
 			if step.Guard != "" {
 				b.WriteString(step.Guard + "\ngo\n")
@@ -234,10 +252,7 @@ func (p *Pipeline) Script(plans []Plan) string {
 				b.WriteString(step.SQL + "\ngo\n")
 				continue
 			}
-			text := fmt.Sprintf("BY HAND, for %s: %s.\n\n%s", plan.Table, step.ByHand, step.SQL)
-			for line := range strings.Lines(text) {
-				b.WriteString(strings.TrimRight("-- "+line, " \n") + "\n")
-			}
+			comment(fmt.Sprintf("BY HAND, for %s: %s.\n\n%s", plan.Table, step.ByHand, step.SQL))
 			b.WriteString("\n")
 		}
 	}

@@ -26,7 +26,7 @@ func planStart(t *Table, state *tableState) start {
 	ours := state.record != nil && !state.control.removed && state.record.Target == t.Target.String()
 	s := start{
 		copy:   t.Settings.Start == config.StartCopy,
-		merged: t.Existing == change.Merge || ours && state.record.Merged && t.Existing != change.Truncate,
+		merged: t.Existing == change.Merge || ours && state.record.Merged && t.Existing != change.Empty,
 	}
 	s.unswept = s.merged && ours && (state.record.Gap != "" || state.record.Unswept)
 	s.ours, s.again = ours && !state.record.Kept, ours
@@ -37,13 +37,13 @@ func planStart(t *Table, state *tableState) start {
 	switch {
 	case !s.copy && asked == FromNow:
 		s.clearing, s.waiting = KeepRows, DropWaiting
-	case !s.copy && t.Existing == change.Truncate:
+	case !s.copy && t.Existing == change.Empty:
 		s.clearing, s.waiting = RemoveRows, KeepWaiting
 	case !s.copy:
 		s.clearing, s.waiting = KeepRows, KeepWaiting
 	case s.merged:
 		s.clearing, s.waiting = KeepRows, RereadWaiting
-	case s.ours || t.Existing == change.Truncate:
+	case s.ours || t.Existing == change.Empty:
 		s.clearing, s.waiting = RemoveRows, DropWaiting
 	default:
 		s.clearing, s.waiting = ExpectEmpty, DropWaiting
@@ -78,7 +78,7 @@ func (s *supervisor) begin(ctx context.Context, how start) error {
 		return err
 	}
 	prepare := func(clearing Clearing) error {
-		return s.Target.Prepare(ctx, t.Table, clearing, s.mark(append(state.erase(), state.entry("record", marshal(rec)), state.entry("position", string(position)))...))
+		return s.Target.Prepare(ctx, t.written, clearing, s.mark(append(state.erase(), state.entry("record", marshal(rec)), state.entry("position", string(position)))...))
 	}
 	if how.clearing != KeepRows || how.ours || how.merged {
 		err = prepare(how.clearing)
@@ -98,7 +98,9 @@ func (s *supervisor) begin(ctx context.Context, how start) error {
 func (s *supervisor) divide(ctx context.Context, rec *record) (err error) {
 	t := s.table
 	rec.Phase, rec.Rows, rec.SplitKey = phaseCopying, t.Definition.Rows, ""
-	if rec.Ranges, err = s.Source.Split(ctx, t, s.chunkRows); len(rec.Ranges) > 1 {
+	if t.locksToCopy() {
+		rec.Ranges = []Range{{}}
+	} else if rec.Ranges, err = s.Source.Split(ctx, t, s.chunkRows); len(rec.Ranges) > 1 {
 		rec.SplitKey = t.Definition.Columns[t.SplitColumn].Name
 	}
 	return err
@@ -117,5 +119,5 @@ func (s *supervisor) forgetEarlierStart(ctx context.Context, how start) error {
 	if !s.state.recast(t) {
 		return nil
 	}
-	return s.Target.Alter(ctx, s.state.record.table(t), t.Table, how.clearing, s.mark())
+	return s.Target.Alter(ctx, s.state.record.table(t), t.written, how.clearing, s.mark())
 }

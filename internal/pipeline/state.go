@@ -18,6 +18,8 @@ import (
 //
 //	heartbeat           when a running process last said so
 //	source              the address of the source that was last read
+//	capture             how it was read
+//	log                 the LogReport of the last run, as JSON
 //	copy_hooks          set from before_copy until after_copy
 //	control///cutover   when the pipeline was cut over
 //	control/T/paused    set by pause
@@ -32,7 +34,7 @@ import (
 //	table/T/listed      set for a table that a pattern with start: now matched at first
 //	table/T/record      a record, as JSON
 //	table/T/position    the capture's Position
-//	table/T/ahead       the last change that the target may have had early
+//	table/T/ahead       the last change, or beat, that the target may have had early
 //	table/T/chunk/N     the rows in range N, once it is copied
 //	table/T/replaced/N  the values with replaced characters, in range N or "later"
 //	table/T/trouble     a trouble, as JSON
@@ -49,6 +51,8 @@ import (
 const (
 	heartbeatKey  = "heartbeat"
 	sourceKey     = "source"
+	captureKey    = "capture"
+	reportKey     = "log"
 	copyHooksKey  = "copy_hooks"
 	controlPrefix = "control/"
 	tablePrefix   = "table/"
@@ -79,6 +83,8 @@ type record struct {
 	Omitted []string       `json:"omitted,omitempty"`
 	Gone    []string       `json:"gone,omitempty"`
 	Keyless bool           `json:"keyless,omitempty"`
+	// Technical are the columns that the target has besides.
+	Technical []storedColumn `json:"technical,omitempty"`
 	// Started tells this start from any other.
 	Started time.Time `json:"started"`
 	// Uncopied is set for a start without a copy, and Again when the table may
@@ -229,7 +235,7 @@ func (s *tableState) erase() []Entry {
 }
 
 // marshal gives "" for nil, which removes the entry.
-func marshal[T record | trouble | doubt | Verdict | keyList | aside](v *T) string {
+func marshal[T record | trouble | doubt | Verdict | keyList | aside | LogReport](v *T) string {
 	if v == nil {
 		return ""
 	}
@@ -272,7 +278,7 @@ func compareNames(a, b change.Name) int { return strings.Compare(a.String(), b.S
 func parseStates(entries map[string]string) (states, error) {
 	all := states{}
 	for key, value := range entries {
-		if key == heartbeatKey || key == sourceKey || key == copyHooksKey {
+		if slices.Contains([]string{heartbeatKey, sourceKey, captureKey, reportKey, copyHooksKey}, key) {
 			continue
 		}
 		if err := all.parse(key, value); err != nil {

@@ -19,14 +19,16 @@ const (
 	StateReloading State = "reloading" // a reload is asked for, and has not begun
 	StateCopying   State = "copying"
 	StateCopied    State = "copied" // and is not followed
-	StateFollowing State = "following"
-	StateRepairing State = "repairing" // and following
-	StateCutOver   State = "cut_over"
-	StateRetrying  State = "retrying"
-	StatePaused    State = "paused"
-	StateStopped   State = "stopped"
-	StateRemoved   State = "removed" // torn down, but still in the file
-	StateUnknown   State = "unknown" // the target cannot be reached
+	// StateCatchingUp is under log capture, until it is in step with the other tables.
+	StateCatchingUp State = "catching_up"
+	StateFollowing  State = "following"
+	StateRepairing  State = "repairing" // and following
+	StateCutOver    State = "cut_over"
+	StateRetrying   State = "retrying"
+	StatePaused     State = "paused"
+	StateStopped    State = "stopped"
+	StateRemoved    State = "removed" // torn down, but still in the file
+	StateUnknown    State = "unknown" // the target cannot be reached
 )
 
 // Status is a pipeline's condition. It is the output of `status --json`.
@@ -34,6 +36,8 @@ type Status struct {
 	Name    string        `json:"name"`
 	Running bool          `json:"running"`
 	Tables  []TableStatus `json:"tables"`
+	// Log is nil unless the capture reads one.
+	Log *LogStatus `json:"log,omitempty"`
 	// Errors says which side could not be asked.
 	Errors []string `json:"errors,omitempty"`
 }
@@ -45,7 +49,7 @@ type TableStatus struct {
 	CopiedRows int64  `json:"copied_rows"`
 	// EstimatedRows is set while copying.
 	EstimatedRows int64 `json:"estimated_rows,omitempty"`
-	// Backlog counts the rows that the source holds, and LagSeconds is the
+	// Backlog counts the rows that the source or the spool holds, and LagSeconds is the
 	// age of the oldest. Both are nil when the source holds none of our
 	// objects for the table, or cannot be asked.
 	Backlog    *int64   `json:"backlog"`
@@ -83,7 +87,7 @@ func (p *Pipeline) Status(ctx context.Context) (*Status, error) {
 		beat, err := time.Parse(time.RFC3339, stored.Entries[heartbeatKey])
 		status.Running = err == nil && time.Since(beat) < 3*heartbeatInterval
 	}
-	backlogs, err := p.Installer.Backlogs(ctx)
+	backlogs, err := p.backlogs(ctx)
 	var names []change.Name
 	if err == nil {
 		names, err = p.tableNames(ctx, all)
@@ -91,6 +95,11 @@ func (p *Pipeline) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		status.Errors = append(status.Errors, err.Error())
 		names = all.started()
+	}
+	if p.logged() != nil {
+		if status.Log, err = p.logStatus(ctx, status.Running, err == nil); err != nil {
+			return nil, err
+		}
 	}
 	inFile := len(names)
 	for _, name := range slices.SortedFunc(maps.Keys(backlogs), compareNames) {
@@ -175,7 +184,10 @@ func (p *Pipeline) addBacklog(ts *TableStatus, s *tableState, b Backlog) {
 	if b.Rows > 0 && s.control.cutOver {
 		ts.warn(lateWrites(b.Rows))
 	}
-	if b.Interrupted && s.captured() && ts.Error == "" {
-		ts.State, ts.Error = StateStopped, gapError(s.name, interrupted).Error()
+	if b.Joining && ts.State == StateFollowing {
+		ts.State = StateCatchingUp
+	}
+	if b.Gap != "" && s.captured() && ts.Error == "" {
+		ts.State, ts.Error = StateStopped, gapError(s.name, b.Gap).Error()
 	}
 }

@@ -78,11 +78,12 @@ func (r *runner) newSupervisor(t *Table, state *tableState, checked *review) *su
 // run works on the table until ctx ends. In a finite run, it returns as soon as
 // the table is caught up, or with the reason that it will not be.
 func (s *supervisor) run(ctx context.Context) error {
-	for ctx.Err() == nil {
+	for ctx.Err() == nil && !s.convoy.over() {
 		control, watched, cancel := s.controls.watch(ctx, s.table.Source)
+		s.convoy.enlist(s)
 		err := s.persist(watched, control)
 		if watched.Err() == nil {
-			if s.finite {
+			if s.convoy.halt(s.table.Source, err); s.finite {
 				cancel()
 				return err
 			}
@@ -132,7 +133,7 @@ func (s *supervisor) persist(ctx context.Context, c control) error {
 			return s.stop(ctx, &change.TableError{Table: name, Err: fmt.Errorf("gave up after %d retries: %w", limit, fault.Err)})
 		}
 		s.warn("retrying", fault)
-		s.alone = s.alone || s.following && errors.Is(err, ErrBlocked)
+		s.alone = s.alone || s.convoy == nil && s.following && errors.Is(err, ErrBlocked)
 		s.trouble = &trouble{Error: fault.Error()}
 		_ = s.report(ctx) // the next attempt reports again, and does not go on unless that works
 		if err := sleep(ctx, backOff(failures)); err != nil {
@@ -167,6 +168,10 @@ func (s *supervisor) stop(ctx context.Context, fault *change.TableError) error {
 	if errors.Is(fault, ErrGap) && s.state.record != nil {
 		s.state.record.Gap = fault.Err.Error()
 		entries = append(entries, s.state.entry("record", marshal(s.state.record)))
+	}
+	// Only a new start can mend such a table, and that needs none of its changes.
+	if log := s.logged(); log != nil && (errors.Is(fault, ErrGap) || s.state.record == nil) {
+		log.Forget(s.table.Source)
 	}
 	if err := s.retryBriefly(ctx, func() error { return s.Target.Write(ctx, s.mark(entries...)) }); err != nil && ctx.Err() == nil {
 		s.warn("the reason for a stop was not recorded", err)
@@ -331,7 +336,9 @@ func (s *supervisor) follow(ctx context.Context) error {
 	if err := s.recovered(ctx); err != nil {
 		return err
 	}
-	if s.failures.Load() == 0 {
+	if s.convoy.isJoining(s.table.Source) {
+		s.Log.Info("catching up", "table", s.table.Source)
+	} else if s.failures.Load() == 0 {
 		s.Log.Info("following", "table", s.table.Source)
 	}
 	l := s.lane

@@ -32,6 +32,9 @@ type Table struct {
 	// known names the columns that the table had when it was started, or since.
 	// The file may go on naming them.
 	known []string
+	// written is the table with its technical columns, which is what a Writer is given.
+	written   *change.Table
+	technical []technical
 }
 
 // Replaces says whether characters that are not valid, and NUL, are replaced in
@@ -60,6 +63,14 @@ func (t *Table) withoutLong() *Table {
 	}
 	return &short
 }
+
+// HasLong reports whether a replicated column is long.
+func (t *Table) HasLong() bool {
+	return slices.ContainsFunc(t.Defined, func(c int) bool { return t.Definition.Columns[c].Long })
+}
+
+// locksToCopy is for a table whose changes cannot be replayed over rows that have them already.
+func (t *Table) locksToCopy() bool { return t.Follows && len(t.Key) == 0 }
 
 // Column returns the definition of Columns[i].
 func (t *Table) Column(i int) *ColumnDefinition { return &t.Definition.Columns[t.Defined[i]] }
@@ -107,12 +118,14 @@ func newTable(cfg *config.Pipeline, entry *config.Table, def *Definition, rec *r
 		refusesNUL:   cfg.Target.Kind == config.Postgres,
 		known:        rec.known(),
 	}
-	for _, step := range []func(*config.Pipeline) error{t.chooseColumns, t.nameColumns, t.chooseKey, t.chooseSplit} {
+	for _, step := range []func(*config.Pipeline) error{t.chooseColumns, t.nameColumns, t.chooseKey, t.chooseSplit, t.addTechnical} {
 		if err := step(cfg); err != nil {
 			return nil, err
 		}
 	}
-	t.Follows = cfg.Source.Capture != config.CaptureNone && len(t.Key) > 0 && !def.View
+	// A log has the whole old row, but for its long values.
+	whole := cfg.Source.Capture.ReadsLog() && !t.HasLong()
+	t.Follows = cfg.Source.Capture != config.CaptureNone && (len(t.Key) > 0 || whole) && !def.View
 	if entry.Start == config.StartNow && !t.Follows {
 		return nil, t.Errorf("a view or a table without a key can only be copied; remove `start: now`, or give the table a key")
 	}

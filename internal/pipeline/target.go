@@ -55,7 +55,15 @@ type Writer interface {
 	// On a SQL target an unavailable cell keeps the value that it has, and a
 	// row that could only be created with such a cell is not created. A batch's
 	// Conflicts make exceptions. Apply must not modify the batches.
+	//
+	// A table with no key is a multiset, for which Apply is not idempotent. An insert
+	// adds a row, a delete removes one that has the available cells of Before, if
+	// there is any, and an update does both. A SQL target refuses a new row of such a
+	// table that is not whole, and a truncate of a merge table.
 	Apply(ctx context.Context, batches []*change.Batch, mark Mark) error
+	// ApplyParts is Apply for more batches than fit in memory. It is still one
+	// transaction, and a table may come in any number of the parts.
+	ApplyParts(ctx context.Context, parts Parts) error
 }
 
 // Mirror is a target whose rows can be read back.
@@ -128,6 +136,14 @@ type Chunk interface {
 	// returns any other error of Next so that errors.Is and As still find it.
 	Next() (*change.Batch, error)
 	// Mark is the progress to commit. It is called after io.EOF.
+	Mark() Mark
+}
+
+// Parts is the batches of one transaction.
+type Parts interface {
+	// Next is as for a Chunk. It gives at most one batch for each table, and must not
+	// wait for another write to the target.
+	Next() ([]*change.Batch, error)
 	Mark() Mark
 }
 

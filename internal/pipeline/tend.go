@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -27,7 +28,7 @@ type tender struct {
 // finite run it returns nil once the table has caught up and is in no doubt.
 func (s *supervisor) tend(ctx context.Context, w *writer) error {
 	t := &tender{supervisor: s, writer: w, sentinel: s.newSentinel(w)}
-	if s.finite {
+	if s.finite && s.convoy == nil {
 		if w.lane != nil {
 			if err := <-w.lane.join(ctx, w, true); err != nil {
 				return err
@@ -125,7 +126,7 @@ func (t *tender) watch(ctx context.Context) error {
 			return err
 		}
 		if t.finite {
-			return errTended
+			return cmp.Or(t.convoy.finish(ctx, t.table.Source), errTended)
 		}
 		select {
 		case <-revised:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -23,6 +24,8 @@ type writer struct {
 	progressed func()
 	// solo stands in for the lane where there is none.
 	solo chan struct{}
+	// wide is for a batch with technical columns.
+	wide change.Batch
 
 	// doubt, and the number of commits that had rows, may be read from any goroutine.
 	commits atomic.Int64
@@ -69,23 +72,44 @@ type write struct {
 	// withdrawn has the keys of the notes that the write takes back, if they exist.
 	withdrawn map[string]bool
 	unclash   unclashing
-	err       error
+	// inParts is set when batch is only the latest of the transaction.
+	inParts bool
+	err     error
 }
 
 func (w *writer) newWrite(ctx context.Context, b *change.Batch) *write {
 	return &write{writer: w, ctx: ctx, batch: b, overlap: w.state.ahead, ahead: w.state.ahead, replaced: w.countReplaced(b)}
 }
 
-func (w *writer) delivered(ctx context.Context, d *Delivery) *write {
-	next := w.newWrite(ctx, d.Batch)
-	if next.position = d.Position; d.Doubt != nil {
-		next.raise(*d.Doubt)
+// take makes a delivery the write's batch.
+func (w *write) take(d *Delivery) {
+	w.batch, w.position, w.replaced = d.Batch, d.Position, w.replaced+w.countReplaced(d.Batch)
+	if d.Doubt != nil {
+		w.raise(*d.Doubt)
 	}
 	if d.Ahead {
-		next.err = next.overtake()
-		next.overlap = next.ahead
+		w.err = w.overtake()
+		w.overlap = w.ahead
 	}
-	return next
+	if w.logged() == nil {
+		return
+	}
+	// A beat does not number changes, so it lets in the whole batch or none of it.
+	if w.overlap = -1; d.Moves || d.Beat < w.ahead {
+		w.overlap = math.MaxInt64
+	}
+	isTruncate := func(e change.Event) bool { return e.Op == change.Truncate }
+	shared := !w.sweeps() || w.table.Existing == change.Merge
+	if _, mirror := w.Target.(Mirror); mirror && shared && slices.ContainsFunc(w.batch.Events, isTruncate) {
+		w.batch.Events = slices.DeleteFunc(w.batch.Events, isTruncate)
+		w.raise(Doubt{Cause: "it has been truncated on the source", Emptied: true})
+	}
+}
+
+// output is the batch as the target is given it.
+func (w *write) output() *change.Batch {
+	w.batch.Conflicts = w.conflicts()
+	return w.table.widen(w.batch, &w.wide)
 }
 
 func (w *write) raise(d Doubt) { w.raised = cmp.Or(w.raised, w.doubt.Load()).with(d) }
@@ -96,10 +120,8 @@ func (w *write) overtake() error {
 	if !w.table.Follows {
 		return nil
 	}
-	horizons, err := w.Capture.Horizons(w.ctx, w.table)
-	if err == nil {
-		w.ahead = max(w.ahead, horizons[0].Newest)
-	}
+	newest, err := w.newest(w.ctx, w.table)
+	w.ahead = max(w.ahead, newest)
 	return err
 }
 
@@ -134,7 +156,10 @@ func (w *write) addTo(mark *Mark) {
 	for key := range w.withdrawn {
 		mark.Entries = append(mark.Entries, Entry{Key: key})
 	}
-	if errands, _ := w.controls.errandsOf(s.name); errands.tracking != "" {
+	if errands, _ := w.controls.errandsOf(s.name); errands.tracking != "" && w.inParts {
+		// The keys are too many to note, so a cutover must compare the whole table.
+		mark.Entries = append(mark.Entries, Entry{Key: keyOf(controlPrefix, s.name, "tracking")})
+	} else if errands.tracking != "" {
 		for _, list := range listKeys(w.table, w.batch) {
 			key := keyOf(changedPrefix, s.name, fmt.Sprintf("%s/%d-%d", errands.tracking, w.fence, w.notes.Add(1)))
 			mark.Entries = append(mark.Entries, Entry{Key: key, Value: marshal(list)})
@@ -155,8 +180,11 @@ func (w *write) committed() {
 	}
 }
 
+// errAbandoned is for a write that was not made because another could not be.
+var errAbandoned = errors.New("another table of the transaction has failed")
+
 // commit applies the writes in one transaction. It leaves out any whose table
-// fails or has been paused, and sets its err.
+// fails or has been paused, and sets its err. Those of a log are then all left out.
 func (r *runner) commit(ctx context.Context, writes []*write) {
 	pending := slices.Clone(writes)
 	for {
@@ -167,12 +195,18 @@ func (r *runner) commit(ctx context.Context, writes []*write) {
 			w.err = cmp.Or(w.err, w.ctx.Err())
 			return w.err != nil
 		})
+		if r.convoy != nil && len(pending) < len(writes) {
+			for _, w := range pending {
+				w.err = errAbandoned
+			}
+			return
+		}
 		if len(pending) == 0 {
 			return
 		}
 		batches := make([]*change.Batch, len(pending))
 		for i, w := range pending {
-			batches[i], w.batch.Conflicts = w.batch, w.conflicts()
+			batches[i] = w.output()
 			w.addTo(&mark)
 		}
 		mark.Late = func() (entries []Entry) {

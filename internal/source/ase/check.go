@@ -80,16 +80,19 @@ func (s *Source) connectionFindings(server *Server) []pipeline.Finding {
 func (s *Source) checkLog(ctx context.Context, server *Server, findings []pipeline.Finding) ([]pipeline.Finding, error) {
 	var free int64
 	err := s.Rows(ctx, "select lct_admin('logsegment_freepages', db_id())", func(q *Query) { free = q.Int(0) * int64(server.PageSize) })
-	database := s.settings.Endpoint.Database
+	database, why := s.settings.Endpoint.Database, "triggers log each change again"
+	if s.settings.Capture.ReadsLog() {
+		why = "it is kept until Syphon has read it"
+	}
 	switch {
 	case err != nil && (Number(err) == 0 || change.IsTransient(err)):
 		return nil, err
 	case err != nil:
 		findings = append(findings, pipeline.Finding{Severity: pipeline.Note, Message: fmt.Sprintf(
-			"this login cannot see how full the log is (%v); leave room in it, since triggers log each change again", err)})
+			"this login cannot see how full the log is (%v); leave room in it, since %s", err, why)})
 	case free < lowLogBytes:
 		findings = append(findings, pipeline.Finding{Severity: pipeline.Warning,
-			Message: fmt.Sprintf("the transaction log of %s has only %d KiB free, and triggers log each change again; dump it or extend it", database, free>>10),
+			Message: fmt.Sprintf("the transaction log of %s has only %d KiB free, and %s; dump it or extend it", database, free>>10, why),
 			SQL:     fmt.Sprintf("use master\ngo\ndump transaction %[1]s to 'FILE'\ngo\n-- or\nalter database %[1]s log on DEVICE = '500M'\ngo\n", Quote(database)),
 		})
 	}

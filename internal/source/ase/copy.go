@@ -35,14 +35,20 @@ func (s *Source) Read(ctx context.Context, t *pipeline.Table, r pipeline.Range, 
 	if err != nil {
 		return nil, err
 	}
+	return q.rows(t, batchRows)
+}
+
+// rows reads the query's first result.
+func (q *Query) rows(t *pipeline.Table, batchRows int) (pipeline.Rows, error) {
 	if !q.NextResult() {
-		if err = q.Finish(); err == nil {
+		err := q.Finish()
+		if err == nil {
 			err = errors.New("the source sent no result set for the copy's query")
 		}
 		return nil, err
 	}
 	decoder, err := NewDecoder(q, 0, t, AllColumns(t))
-	if err != nil {
+	if err = errors.Join(err, q.missedLock()); err != nil {
 		_ = q.Close()
 		return nil, err
 	}

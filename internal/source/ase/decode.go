@@ -90,39 +90,45 @@ func NewDecoder(q *Query, first int, t *pipeline.Table, columns []int) (*Decoder
 func newDecoder(wire []tds.Column, cs *charset.Charset, first int, t *pipeline.Table, columns []int) (*Decoder, error) {
 	d := &Decoder{first: first, charset: cs, columns: make([]columnDecoder, len(columns))}
 	for n, i := range columns {
-		def, typ := t.Column(i), t.Columns[i].Type
-		c := columnDecoder{wire: &wire[first+n], cell: n, index: i, kind: typ.Kind, unicode: IsUnicode(def), divisor: 1, min: math.MinInt64, max: math.MaxInt64}
-		if !c.accepts(def) {
+		def, c := t.Column(i), newColumnDecoder(t, i)
+		if c.wire, c.cell = &wire[first+n], n; !c.accepts(def) {
 			return nil, &change.TableError{Table: t.Source, Column: def.Name, Err: fmt.Errorf(
 				"the source sent another type than %s: %w", def.Native, ErrAltered)}
 		}
-		switch typ.Kind {
-		case change.Int16:
-			c.min, c.max = math.MinInt16, math.MaxInt16
-		case change.Int32:
-			c.min, c.max = math.MinInt32, math.MaxInt32
-		case change.Uint32:
-			c.min, c.max = 0, math.MaxUint32
-		case change.Numeric:
-			for range c.wire.Scale - typ.Scale {
+		if c.kind == change.Numeric {
+			for range c.wire.Scale - def.Type.Scale {
 				c.divisor *= 10
 			}
-		case change.Char:
-			c.pad = typ.Length
 		}
-		if typ.Kind.HasBytes() && !def.Long {
-			c.size = def.Size
-		}
-		if def.Native == "binary" || def.Native == "timestamp" {
-			c.pad = def.Size
-		}
-		c.trim = def.Type.Kind == change.Char || def.Type.Kind == change.Varchar && t.Trim()
-		c.empty = t.EmptyStrings && typ.Kind != change.Char
-		c.replaceInvalid, c.replaceNUL = t.Replaces(i)
 		d.columns[n] = c
 		d.byPath[c.shortCut()] = append(d.byPath[c.shortCut()], &d.columns[n])
 	}
 	return d, nil
+}
+
+func newColumnDecoder(t *pipeline.Table, i int) columnDecoder {
+	def, typ := t.Column(i), t.Columns[i].Type
+	c := columnDecoder{index: i, kind: typ.Kind, unicode: IsUnicode(def), divisor: 1, min: math.MinInt64, max: math.MaxInt64}
+	switch typ.Kind {
+	case change.Int16:
+		c.min, c.max = math.MinInt16, math.MaxInt16
+	case change.Int32:
+		c.min, c.max = math.MinInt32, math.MaxInt32
+	case change.Uint32:
+		c.min, c.max = 0, math.MaxUint32
+	case change.Char:
+		c.pad = typ.Length
+	}
+	if typ.Kind.HasBytes() && !def.Long {
+		c.size = def.Size
+	}
+	if def.Native == "binary" || def.Native == "timestamp" {
+		c.pad = def.Size
+	}
+	c.trim = def.Type.Kind == change.Char || def.Type.Kind == change.Varchar && t.Trim()
+	c.empty = t.EmptyStrings && typ.Kind != change.Char
+	c.replaceInvalid, c.replaceNUL = t.Replaces(i)
+	return c
 }
 
 func (c *columnDecoder) accepts(def *pipeline.ColumnDefinition) bool {
@@ -245,11 +251,7 @@ func (c *columnDecoder) other(raw []byte, row change.Row) error {
 		}
 		row.SetFloat(c.index, v)
 	case change.Binary:
-		if c.size > 0 && len(raw) > c.size {
-			return ErrAltered
-		}
-		buf := append(row.Buffer(), raw...)
-		row.SetAppended(c.index, append(buf, make([]byte, max(c.pad-len(raw), 0))...))
+		return c.binary(raw, row)
 	default:
 		v, ok := c.integer(raw)
 		if !ok || v < c.min || v > c.max {
@@ -257,6 +259,15 @@ func (c *columnDecoder) other(raw []byte, row change.Row) error {
 		}
 		row.SetInt(c.index, v)
 	}
+	return nil
+}
+
+func (c *columnDecoder) binary(raw []byte, row change.Row) error {
+	if c.size > 0 && len(raw) > c.size {
+		return ErrAltered
+	}
+	buf := append(row.Buffer(), raw...)
+	row.SetAppended(c.index, append(buf, make([]byte, max(c.pad-len(raw), 0))...))
 	return nil
 }
 

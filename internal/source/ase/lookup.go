@@ -35,7 +35,7 @@ func (s *Source) Lookup(ctx context.Context, lookups ...*pipeline.Lookup) {
 		for _, key := range l.Keys {
 			f.wanted[key] = true
 		}
-		for _, condition := range keyConditions(l.Table, l.Keys, server.codec) {
+		for _, condition := range keyConditions(l.Table, l.Keys, server.Codec) {
 			var sql string
 			if sql, l.Err = selectSQL(l.Table, condition); l.Err != nil {
 				break
@@ -187,10 +187,18 @@ func valueSQL(c *pipeline.ColumnDefinition, row change.Row, i int, cs *charset.C
 	case kind == change.Bool || kind.IsExact():
 		return strconv.FormatInt(row.Int(i), 10), true
 	}
-	v, form := row.Int(i), "20060102 15:04:05.000000"
+	if c.Type.Kind == change.Date {
+		return TimeSQL(c, min(max(row.Int(i), -1<<22), 1<<22)*micros(1970, 1, 2))
+	}
+	return TimeSQL(c, row.Int(i))
+}
+
+// TimeSQL writes microseconds as a constant of a date or time column, if it can hold them.
+func TimeSQL(c *pipeline.ColumnDefinition, v int64) (string, bool) {
+	form := "20060102 15:04:05.000000"
 	switch c.Type.Kind {
 	case change.Date:
-		v, form = min(max(v, -1<<22), 1<<22)*micros(1970, 1, 2), "20060102"
+		form = "20060102"
 	case change.Time:
 		form = "15:04:05.000000"
 	}
@@ -218,6 +226,11 @@ func bytesSQL(c *pipeline.ColumnDefinition, value []byte, cs *charset.Charset) (
 	if err != nil || len(value) == 0 || len(value) > c.Size {
 		return "", false
 	}
-	sql, err := boundSQL(c, hex.EncodeToString(value))
-	return sql, err == nil
+	return BytesSQL(c, hex.EncodeToString(value))
+}
+
+// BytesSQL writes the hex digits of a stored value as a constant, if the column has bytes.
+func BytesSQL(c *pipeline.ColumnDefinition, digits string) (string, bool) {
+	sql, err := boundSQL(c, digits)
+	return sql, err == nil && c.Type.Kind.HasBytes()
 }

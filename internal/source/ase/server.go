@@ -18,8 +18,8 @@ type Server struct {
 	// Login is our login, and User the name that it has in the database.
 	Login, User string
 	Charset     string
-	// codec is the character set that our connections' strings are in.
-	codec *charset.Charset
+	// Codec is the character set that our connections' strings are in.
+	Codec *charset.Charset
 	// PasswordEncrypted says whether our login used RSA.
 	PasswordEncrypted bool
 }
@@ -40,7 +40,7 @@ func (s *Source) Server(ctx context.Context) (*Server, error) {
 	var server Server
 	var version string
 	err := s.Rows(ctx, "select @@version", func(q *Query) {
-		version, server.codec = q.String(0), q.Charset()
+		version, server.Codec = q.String(0), q.Charset()
 		server.Charset, server.PasswordEncrypted = q.Charset().Name(), q.resource.Value().PasswordEncrypted()
 	})
 	if err != nil {

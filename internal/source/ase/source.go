@@ -115,6 +115,8 @@ type Query struct {
 	source   *Source
 	resource *puddle.Resource[*tds.Conn]
 	err      error
+	// once is set when the batch may be cut short within a transaction.
+	once bool
 }
 
 // Query starts a batch. The batch must leave the session's options as it
@@ -152,7 +154,7 @@ func (q *Query) Finish() error {
 // batch short between a `set` and its undoing, or inside a transaction.
 func (q *Query) release(err error) error {
 	broken := q.resource.Value().Broken()
-	if err != nil || broken {
+	if err != nil || broken || q.once {
 		q.resource.Destroy()
 	} else {
 		q.resource.Release()

@@ -21,12 +21,12 @@ func (c *Capture) Backlogs(ctx context.Context) (map[change.Name]pipeline.Backlo
 	var tasks []*ase.Task
 	for table, row := range rows {
 		tables = append(tables, table)
-		backlogs[table] = pipeline.Backlog{Interrupted: row.epoch == ""}
+		backlogs[table] = pipeline.Backlog{Gap: row.gap()}
 		tasks = append(tasks, &ase.Task{
 			SQL: fmt.Sprintf("select count_big(*), datediff(second, min(syphon_at), getutcdate()) from %s where %s", c.namesOf(table).changesSQL(), waiting),
 			Read: func(q *ase.Query) error {
 				for q.Next() {
-					backlogs[table] = pipeline.Backlog{Rows: q.Int(0), Age: time.Duration(max(q.Int(1), 0)) * time.Second, Interrupted: row.epoch == ""}
+					backlogs[table] = pipeline.Backlog{Rows: q.Int(0), Age: time.Duration(max(q.Int(1), 0)) * time.Second, Gap: row.gap()}
 				}
 				return nil
 			},
@@ -41,7 +41,7 @@ func (c *Capture) Backlogs(ctx context.Context) (map[change.Name]pipeline.Backlo
 	return backlogs, ctx.Err()
 }
 
-// Expire implements [pipeline.Installer]. With nothing to keep, it runs once,
+// Expire implements [pipeline.QueueCapture]. With nothing to keep, it runs once,
 // for rows kept under an earlier setting.
 func (c *Capture) Expire(ctx context.Context, tables []*pipeline.Table) error {
 	keep := c.source.Settings().KeepDelivered
@@ -72,7 +72,7 @@ func (c *Capture) Expire(ctx context.Context, tables []*pipeline.Table) error {
 	return nil
 }
 
-// Abandon implements [pipeline.Installer].
+// Abandon implements [pipeline.QueueCapture].
 func (c *Capture) Abandon(ctx context.Context, t *pipeline.Table, owner pipeline.Owner) error {
 	n := c.namesOf(t.Source)
 	var last int64
@@ -83,4 +83,11 @@ func (c *Capture) Abandon(ctx context.Context, t *pipeline.Table, owner pipeline
 		return err
 	}
 	return c.source.Exec(ctx, inSmallSteps(fmt.Sprintf("delete %s where %s and %s", n.changesSQL(), waiting, n.through(last, "epoch is null"))))
+}
+
+func (row stateRow) gap() string {
+	if row.epoch == "" {
+		return "capture was set up again, or its backlog was released, after the table was copied"
+	}
+	return ""
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/source/ase"
 )
 
-// Horizons implements [pipeline.Gauge]. The batch is read last, and is recorded
+// Horizons implements [pipeline.QueueCapture]. The batch is read last, and is recorded
 // before its purge, so a change shows in one or the other.
 func (c *Capture) Horizons(ctx context.Context, tables ...*pipeline.Table) ([]pipeline.Horizon, error) {
 	horizons := make([]pipeline.Horizon, len(tables))
@@ -30,7 +30,7 @@ func (c *Capture) Horizons(ctx context.Context, tables ...*pipeline.Table) ([]pi
 	return horizons, nil
 }
 
-// AwaitWriters implements [pipeline.Gauge].
+// AwaitWriters implements [pipeline.Capture].
 func (c *Capture) AwaitWriters(ctx context.Context, t *pipeline.Table) error {
 	_, err := c.waitOutWriters(ctx, c.namesOf(t.Source))
 	return err

@@ -88,26 +88,8 @@ func scanStateRow(q *ase.Query) (table string, row stateRow) {
 }
 
 // refusal says why the owner may not use the row's objects, if it may not.
-// Both parts count: a clone of the target has its id, and a staging host's
-// localhost has its address.
 func (row stateRow) refusal(owner pipeline.Owner) string {
-	const advice = "give this pipeline another name; or, if that target has moved here or is gone for good, run `syphon setup --adopt FILE`"
-	switch {
-	case row.format != stateFormat:
-		return fmt.Sprintf("its capture objects have format %d, and this version reads %d; use the version of Syphon that made them", row.format, stateFormat)
-	case owner.Address == "":
-		return ""
-	case row.target != label(owner.Address):
-		return fmt.Sprintf("its capture objects belong to a pipeline of this name that feeds %s; %s", row.target, advice)
-	case row.targetID != "" && row.targetID != owner.ID:
-		return fmt.Sprintf("its capture objects belong to a pipeline of this name that feeds another target at the same address, or this one before it lost its state; %s", advice)
-	}
-	return ""
-}
-
-// ownedBy is refusal as a condition on the state table.
-func ownedBy(owner pipeline.Owner) string {
-	return fmt.Sprintf("target = %s and (target_id is null or target_id = %s)", ase.Literal(label(owner.Address)), ase.Literal(owner.ID))
+	return ase.Claim{Format: row.format, Target: row.target, TargetID: row.targetID}.Refusal(owner, stateFormat)
 }
 
 // inspect reads the tables, their triggers' ids and our state rows.

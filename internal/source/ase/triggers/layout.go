@@ -175,7 +175,7 @@ func (l *layout) digest() string {
 	for _, c := range l.table.Definition.Columns {
 		parts = append(parts, c.Name, ase.TypeSQL(&c))
 	}
-	return digest(16, parts...)
+	return ase.Digest(16, parts...)
 }
 
 func (l *layout) key() []loggedColumn { return l.columns[:len(l.table.Key)] }

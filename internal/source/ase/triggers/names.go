@@ -1,8 +1,6 @@
 package triggers
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"regexp"
 	"strings"
@@ -23,14 +21,14 @@ type names struct {
 func (c *Capture) namesOf(table change.Name) names {
 	return names{
 		table:  table,
-		prefix: fmt.Sprintf("syphon_%s_%s_%s_", slug(c.pipeline), slug(table.Table), digest(8, c.pipeline, table.Table)),
+		prefix: fmt.Sprintf("syphon_%s_%s_%s_", slug(c.pipeline), slug(table.Table), ase.Digest(8, c.pipeline, table.Table)),
 		state:  change.Name{Schema: table.Schema, Table: c.stateTable()},
 	}
 }
 
 // stateTable has a row for each captured table of its owner.
 func (c *Capture) stateTable() string {
-	return fmt.Sprintf("syphon_%s_%s_state", slug(c.pipeline), digest(8, c.pipeline))
+	return fmt.Sprintf("syphon_%s_%s_state", slug(c.pipeline), ase.Digest(8, c.pipeline))
 }
 
 func (n names) changes() change.Name {
@@ -53,28 +51,6 @@ var notPlain = regexp.MustCompile(`[^a-z0-9_]+`)
 func slug(name string) string {
 	plain := notPlain.ReplaceAllString(strings.ToLower(name), "_")
 	return plain[:min(len(plain), 40)]
-}
-
-func digest(digits int, parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:])[:digits]
-}
-
-// label fits text into a varchar(255) in any character set, and keeps
-// different texts different.
-func label(text string) string {
-	var b strings.Builder
-	for _, c := range []byte(text) {
-		if c <= ' ' || c > '~' || c == '%' || c == '\\' {
-			fmt.Fprintf(&b, "%%%02X", c)
-		} else {
-			b.WriteByte(c)
-		}
-	}
-	if b.Len() > 255 {
-		return b.String()[:230] + "..." + digest(16, text)
-	}
-	return b.String()
 }
 
 // operation is a set of the statements that fire a trigger.

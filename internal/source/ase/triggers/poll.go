@@ -52,7 +52,7 @@ func (c *Capture) Read(ctx context.Context, tables []*pipeline.Table, wake <-cha
 	return deliveries
 }
 
-// ReadAhead implements [pipeline.Capture]. The rows being committed are still
+// ReadAhead implements [pipeline.QueueCapture]. The rows being committed are still
 // in the queue, so the count must agree with the two rounds together.
 func (c *Capture) ReadAhead(ctx context.Context, tables []*pipeline.Table) {
 	queues := make([]*queue, len(tables))

@@ -38,7 +38,7 @@ func (c *Capture) purge(q *queue, at position) *ase.Task {
 	n := q.names
 	var sql strings.Builder
 	fmt.Fprintf(&sql, "update %s set batch = %d where %s and epoch = %s and batch in (%d, %[2]d) and %[6]s\nif @@rowcount = 1\nbegin\n",
-		n.stateSQL(), at.Batch, n.stateRow(), ase.Literal(at.Epoch), at.Batch-1, ownedBy(q.owner))
+		n.stateSQL(), at.Batch, n.stateRow(), ase.Literal(at.Epoch), at.Batch-1, ase.OwnedBy(q.owner))
 	for _, ids := range at.IDs.chunks(purgeRows) {
 		sql.WriteString(c.removal(n, ids.condition("syphon_id")) + "\n")
 	}

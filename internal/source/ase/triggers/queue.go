@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
 )
@@ -117,7 +116,7 @@ func (c *Capture) epochNow(ctx context.Context, n names) (string, error) {
 // the condition no longer holds.
 func (c *Capture) setEpoch(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, epochSQL, condition string) (row stateRow, err error) {
 	n, set := c.namesOf(t.Source), false
-	ours := fmt.Sprintf("%s and layout is not null and %s", n.stateRow(), ownedBy(owner))
+	ours := fmt.Sprintf("%s and layout is not null and %s", n.stateRow(), ase.OwnedBy(owner))
 	err = c.source.Rows(ctx, fmt.Sprintf(`declare @set int
 update %s set epoch = %s, batch = 0, target_id = %s where %s and %s
 select @set = @@rowcount
@@ -140,23 +139,7 @@ select %[6]s, @set from %[1]s where %[4]s`, n.stateSQL(), epochSQL, ase.Literal(
 // existed would otherwise be missed twice: unlogged, and passed by the copy.
 // While the lock is held, every id up to the last is committed.
 func (c *Capture) waitOutWriters(ctx context.Context, n names) (last int64, err error) {
-	// New writers queue behind a waiting lock, so it waits the least it can.
-	q, err := c.source.Query(ctx, fmt.Sprintf("begin tran\nlock table %s in share mode wait 1\n%s\ncommit tran", ase.QuoteName(n.table), n.lastWaiting()))
-	if err != nil {
-		return 0, err
-	}
-	for q.NextResult() {
-		for q.Next() {
-			last = q.Int(0)
-		}
-	}
-	// ASE may report the time-out as mere information, and go on.
-	for _, message := range q.Messages() {
-		if message.Number == ase.ErrLockTableWait {
-			err = change.Transient(fmt.Errorf("%w: %w", pipeline.ErrBlocked, &message))
-		}
-	}
-	return last, errors.Join(err, q.Finish())
+	return c.source.Locked(ctx, n.table, n.lastWaiting())
 }
 
 // Attach implements [pipeline.Capture]. It finishes the last purge, which a

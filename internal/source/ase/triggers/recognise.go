@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/syphon-cdc/syphon/internal/source/ase"
 )
 
 // normalise drops what does not change the meaning of our statements, and an
@@ -59,7 +61,7 @@ func checksum(text string) string {
 	if rest, ok := strings.CutPrefix(text, "createorreplace"); ok {
 		text = "create" + rest
 	}
-	return digest(16, text)
+	return ase.Digest(16, text)
 }
 
 var signature = regexp.MustCompile(`syphon:([0-9a-f]{16}):([0-9a-f]{16})`)

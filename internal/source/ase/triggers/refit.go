@@ -22,7 +22,7 @@ func loggedName(column string, generation int) string {
 	if generation == 0 && !strings.HasPrefix(strings.ToLower(column), "syphon_") {
 		return column
 	}
-	return fmt.Sprintf("syphon_column_%s_%d", digest(8, column), generation)
+	return fmt.Sprintf("syphon_column_%s_%d", ase.Digest(8, column), generation)
 }
 
 // adapt takes the first generation in the change table that holds the values of

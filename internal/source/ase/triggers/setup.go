@@ -11,9 +11,7 @@ import (
 )
 
 // Preamble implements [pipeline.Installer].
-func (c *Capture) Preamble() string {
-	return fmt.Sprintf("use %s\ngo\nset lock wait %d\ngo\n", ase.Quote(c.source.Settings().Endpoint.Database), c.source.LockWaitSeconds())
-}
+func (c *Capture) Preamble() string { return c.source.Preamble() }
 
 // PlanSetup implements [pipeline.Installer].
 func (c *Capture) PlanSetup(ctx context.Context, tables []*pipeline.Table, owner pipeline.Owner) ([]pipeline.Plan, error) {
@@ -187,7 +185,7 @@ func (p *planner) recordInterruption(recorded bool) string {
 		return fmt.Sprintf("update %s set epoch = null where %s", n.stateSQL(), n.stateRow())
 	}
 	return fmt.Sprintf("insert %s (table_name, format, pipeline, target, batch, refits)\nvalues (%s, %d, %s, %s, 0, 0)", n.stateSQL(),
-		ase.Literal(n.table.Table), stateFormat, ase.Literal(label(p.capture.pipeline)), ase.Literal(label(p.owner.Address)))
+		ase.Literal(n.table.Table), stateFormat, ase.Literal(ase.Label(p.capture.pipeline)), ase.Literal(ase.Label(p.owner.Address)))
 }
 
 // rebuild makes the change table anew. Our triggers go before it does.
@@ -324,7 +322,7 @@ func (c *Capture) Adopt(ctx context.Context, owner pipeline.Owner) error {
 		return err
 	}
 	for _, state := range tables {
-		sql := fmt.Sprintf("update %s set target = %s, target_id = %s", ase.QuoteName(state), ase.Literal(label(owner.Address)), ase.Literal(owner.ID))
+		sql := fmt.Sprintf("update %s set target = %s, target_id = %s", ase.QuoteName(state), ase.Literal(ase.Label(owner.Address)), ase.Literal(owner.ID))
 		if err := c.source.Exec(ctx, sql); err != nil {
 			return err
 		}

@@ -32,8 +32,8 @@ type Capture struct {
 }
 
 var (
-	_ pipeline.Capture   = (*Capture)(nil)
-	_ pipeline.Installer = (*Capture)(nil)
+	_ pipeline.QueueCapture = (*Capture)(nil)
+	_ pipeline.Installer    = (*Capture)(nil)
 )
 
 // New returns the capture of the named pipeline.

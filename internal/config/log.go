@@ -1,0 +1,140 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// RepAgent is how ASE's Replication Agent reaches Syphon.
+type RepAgent struct {
+	Listen string `key:"listen"`
+	// Advertise is Listen as the source sees it, and Server its name in the source's
+	// interfaces file. Both may be empty.
+	Advertise string `key:"advertise"`
+	Server    string `key:"server"`
+	// From lists addresses and networks that stand in for the source's own.
+	From []string `key:"from"`
+
+	Networks []netip.Prefix
+}
+
+// Spool is the local store of a log capture.
+type Spool struct {
+	// Dir is empty for one in the state folder.
+	Dir   string `key:"dir"`
+	Limit Size   `key:"limit" range:"1MB 1000TB"`
+}
+
+// TechnicalColumns names the columns, if any, that the target is given for the
+// change which last wrote each row.
+type TechnicalColumns struct {
+	Transaction string `key:"transaction"`
+	Time        string `key:"time"`
+	Operation   string `key:"operation"`
+	User        string `key:"user"`
+}
+
+// ReadsLog reports whether changes come from the source's transaction log.
+func (c Capture) ReadsLog() bool { return c == CaptureRepAgent }
+
+// AckTarget reports whether the source keeps its log until the target has the changes.
+func (s *Source) AckTarget() bool { return s.Ack == "target" }
+
+// StopTogether reports whether a table that stops holds the others back.
+func (p *Pipeline) StopTogether() bool { return p.Consistency == "transaction" }
+
+var (
+	logKeys    = []string{"source.repagent", "source.spool", "source.ack", "source.exclude_users", "source.log_warning", "technical_columns", "tables.lock"}
+	serverName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,29}$`)
+	hostName   = regexp.MustCompile(`^[\w.:%-]*$`)
+)
+
+// checkLog refuses the keys that would do nothing under the file's capture.
+func (p *Pipeline) checkLog(dir string, lines map[string]int) error {
+	s := &p.Source
+	unused, why := logKeys, "is for `capture: repagent`; set that under source, or remove the key"
+	if s.Capture.ReadsLog() {
+		unused, why = []string{"source.keep_delivered", "source.max_backlog"}, "is for trigger capture; remove it, and see source.spool.limit"
+	} else if p.StopTogether() {
+		unused = slices.Concat(unused, []string{"consistency"})
+	}
+	for _, key := range unused {
+		if lines[key] > 0 {
+			return Errorf(lines[key], "%s %s", key, why)
+		}
+	}
+	for i, user := range s.ExcludeUsers {
+		if s.ExcludeUsers[i] = strings.TrimSpace(user); s.ExcludeUsers[i] == "" {
+			return Errorf(lines["source.exclude_users"], "source.exclude_users has an empty name; remove it")
+		}
+	}
+	s.Spool.Dir = absolute(s.Spool.Dir, dir)
+	return s.RepAgent.finish(lines)
+}
+
+func (r *RepAgent) finish(lines map[string]int) error {
+	const key = "source.repagent."
+	if r.Listen = strings.TrimSpace(r.Listen); isPort(r.Listen) {
+		r.Listen = ":" + r.Listen
+	}
+	r.Advertise, r.Server = strings.TrimSpace(r.Advertise), strings.TrimSpace(r.Server)
+	switch {
+	case !isAddress(r.Listen):
+		return Errorf(lines[key+"listen"], "%slisten: %q is not a port, or a host and port such as 10.0.0.7:5100", key, r.Listen)
+	case r.Advertise != "" && (!isAddress(r.Advertise) || r.Advertise[0] == ':'):
+		return Errorf(lines[key+"advertise"], "%sadvertise: %q is not a host and port, such as syphon1:5100", key, r.Advertise)
+	case r.Server != "" && !serverName.MatchString(r.Server):
+		return Errorf(lines[key+"server"], "%sserver must be at most 30 letters, digits and underscores, starting with a letter", key)
+	}
+	for _, text := range r.From {
+		network, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if addr, addrErr := netip.ParseAddr(strings.TrimSpace(text)); addrErr == nil {
+			network, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
+		}
+		if err != nil {
+			return Errorf(lines[key+"from"], "%sfrom: %q is not an IP address, or a network such as 10.0.0.0/28", key, text)
+		}
+		r.Networks = append(r.Networks, network)
+	}
+	return nil
+}
+
+func isPort(text string) bool {
+	n, err := strconv.ParseUint(text, 10, 16)
+	return err == nil && n > 0
+}
+
+func isAddress(text string) bool {
+	host, port, err := net.SplitHostPort(text)
+	return err == nil && isPort(port) && hostName.MatchString(host)
+}
+
+// Size is a number of bytes. Its units are powers of 1024.
+type Size int64
+
+var (
+	sizeUnits = []string{"B", "KB", "MB", "GB", "TB"}
+	sizeText  = regexp.MustCompile(`^(\d{1,6}(?:\.\d{1,3})?) *([KMGT])(?:I?B)?$`)
+)
+
+func (s Size) String() string {
+	n, unit := float64(s), 0
+	for ; n >= 1024 && unit < len(sizeUnits)-1; unit++ {
+		n /= 1024
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(n, 'f', 1, 64), ".0") + " " + sizeUnits[unit]
+}
+
+func parseSize(text string) (int64, error) {
+	m := sizeText.FindStringSubmatch(strings.ToUpper(text))
+	if m == nil {
+		return 0, fmt.Errorf("%q is not a size with a unit, such as 500MB or 10GB", text)
+	}
+	n, err := strconv.ParseFloat(m[1], 64)
+	return int64(n * float64(int64(1)<<(10*slices.Index(sizeUnits, m[2]+"B")))), err
+}

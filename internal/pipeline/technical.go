@@ -1,0 +1,99 @@
+package pipeline
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/config"
+)
+
+// technical is a column of the target that tells of the change which last wrote a row.
+type technical struct {
+	kind change.Kind
+	name func(*config.TechnicalColumns) string
+	// set is given no commit for a row that was read from the table itself.
+	set func(row change.Row, i int, op change.Op, commit *change.Commit)
+}
+
+var technicals = []technical{
+	{change.Text, func(c *config.TechnicalColumns) string { return c.Transaction }, func(row change.Row, i int, _ change.Op, c *change.Commit) {
+		if c != nil {
+			row.SetBytes(i, c.ID)
+		}
+	}},
+	{change.Timestamp, func(c *config.TechnicalColumns) string { return c.Time }, func(row change.Row, i int, _ change.Op, c *change.Commit) {
+		if c != nil && c.Time != 0 {
+			row.SetInt(i, c.Time)
+		}
+	}},
+	{change.Text, func(c *config.TechnicalColumns) string { return c.Operation }, func(row change.Row, i int, op change.Op, _ *change.Commit) {
+		row.SetAppended(i, append(row.Buffer(), op.String()...))
+	}},
+	{change.Text, func(c *config.TechnicalColumns) string { return c.User }, func(row change.Row, i int, _ change.Op, c *change.Commit) {
+		if c != nil && len(c.User) > 0 {
+			row.SetBytes(i, c.User)
+		}
+	}},
+}
+
+func (t *Table) addTechnical(cfg *config.Pipeline) error {
+	t.written = t.Table
+	for _, column := range technicals {
+		name := strings.TrimSpace(column.name(&cfg.TechnicalColumns))
+		if name == "" {
+			continue
+		}
+		name = identifier(cfg, name, name)
+		if slices.ContainsFunc(t.written.Columns, func(c change.Column) bool { return identity(cfg, c.Target) == identity(cfg, name) }) ||
+			cfg.Target.Kind == config.Postgres && slices.Contains(postgresSystemColumns, name) {
+			return t.Errorf("the name %s is taken; choose another under technical_columns", name)
+		}
+		wider := *t.written
+		wider.Columns = append(slices.Clip(wider.Columns), change.Column{Source: name, Target: name, Type: change.Type{Kind: column.kind}, Nullable: true})
+		t.written, t.technical = &wider, append(t.technical, column)
+	}
+	return nil
+}
+
+func (t *Table) storedTechnical() (stored []storedColumn) {
+	for _, c := range t.written.Columns[len(t.Columns):] {
+		stored = append(stored, storedColumn{Source: c.Source, Target: c.Target, Type: c.Type, Nullable: true})
+	}
+	return stored
+}
+
+// widen returns b with the technical columns, using wide if there are any. In a
+// before image they are unavailable.
+func (t *Table) widen(b, wide *change.Batch) *change.Batch {
+	if len(t.technical) == 0 {
+		return b
+	}
+	wide.Reset(t.written)
+	wide.Origin, wide.Commits, wide.Conflicts = b.Origin, b.Commits, b.Conflicts
+	copyRow := func(from change.RowID) change.RowID {
+		if from == change.NoRow {
+			return from
+		}
+		id, row := wide.AddRow()
+		for i := range t.Columns {
+			row.SetFrom(i, b.Row(from), i)
+		}
+		return id
+	}
+	for _, e := range b.Events {
+		e.Before, e.After = copyRow(e.Before), copyRow(e.After)
+		if wide.Events = append(wide.Events, e); e.After == change.NoRow {
+			continue
+		}
+		var commit *change.Commit
+		if len(b.Commits) > 0 {
+			commit = &b.Commits[e.Commit]
+		}
+		for n, column := range t.technical {
+			wide.Row(e.After).SetNull(len(t.Columns) + n)
+			column.set(wide.Row(e.After), len(t.Columns)+n, e.Op, commit)
+		}
+	}
+	return wide
+}

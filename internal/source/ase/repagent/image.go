@@ -1,0 +1,189 @@
+package repagent
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/wire/charset"
+	"github.com/syphon-cdc/syphon/internal/wire/ltl"
+)
+
+// inLog reports whether the log has the column's value as a query gives it.
+func inLog(c *pipeline.ColumnDefinition) bool { return !c.Long && !c.Computed && !c.Encrypted }
+
+// imageDecoder gives the images of a table's records the values that its copy has.
+type imageDecoder struct {
+	table *pipeline.Table
+	codec *charset.Charset
+	// columns are the source's, in its order, which is that of an image.
+	columns []imageColumn
+	// strange is set by an image with a column that the table does not have.
+	strange bool
+	// faults are those of the image in hand.
+	faults  []cellFault
+	swapped []byte
+}
+
+type imageColumn struct {
+	name []byte
+	// index is its place among the replicated columns, or -1 if it is not read.
+	index   int
+	typ     change.Type
+	unicode bool
+	cell    ase.Cell
+}
+
+type cellFault struct {
+	index int
+	err   error
+}
+
+func newImageDecoder(c *Capture, t *pipeline.Table) *imageDecoder {
+	d := &imageDecoder{table: t, codec: c.codec}
+	for defined := range t.Definition.Columns {
+		def := &t.Definition.Columns[defined]
+		column := imageColumn{name: c.encode(def.Name), index: -1, unicode: ase.IsUnicode(def)}
+		if i := slices.Index(t.Defined, defined); i >= 0 && inLog(def) {
+			column.index, column.typ, column.cell = i, t.Columns[i].Type, ase.NewCell(t, i)
+		}
+		d.columns = append(d.columns, column)
+	}
+	return d
+}
+
+// decode fills the entry's rows, laying an update's changed columns over the others.
+func (d *imageDecoder) decode(b *change.Batch, r *record, e *entry) error {
+	d.faults = d.faults[:0]
+	if e.after != change.NoRow {
+		if err := d.read(r.after, b.Row(e.after)); err != nil {
+			return err
+		}
+	}
+	own := len(d.faults)
+	if e.before != change.NoRow {
+		if err := d.read(r.before, b.Row(e.before)); err != nil {
+			return err
+		}
+		e.badBefore = len(d.faults) > own
+	}
+	if e.after == change.NoRow {
+		return nil
+	}
+	after := b.Row(e.after)
+	if e.before != change.NoRow {
+		before := b.Row(e.before)
+		for i := range d.table.Columns {
+			if after.Unavailable(i) && (own == 0 || !slices.ContainsFunc(d.faults[:own], func(f cellFault) bool { return f.index == i })) {
+				after.Share(i, before)
+			}
+		}
+	}
+	for _, fault := range d.faults {
+		if after.Unavailable(fault.index) {
+			e.err = change.RowError(after, fault.index, fault.err)
+			break
+		}
+	}
+	return nil
+}
+
+func (d *imageDecoder) read(image ltl.Row, row change.Row) error {
+	for next := 0; len(image) > 0; {
+		name, v, rest, err := image.Next()
+		if image = rest; err != nil {
+			return err
+		}
+		at := d.find(name, next)
+		if at < 0 {
+			d.strange = true
+			continue
+		}
+		c := &d.columns[at]
+		if next = at + 1; c.index < 0 {
+			continue
+		}
+		if err := d.set(c, v, row); err != nil {
+			d.faults = append(d.faults, cellFault{c.index, err})
+		}
+	}
+	return nil
+}
+
+// find looks from the column where the name is most likely to be.
+func (d *imageDecoder) find(name []byte, from int) int {
+	for n := range d.columns {
+		at := from + n
+		if at >= len(d.columns) {
+			at -= len(d.columns)
+		}
+		if bytes.Equal(d.columns[at].name, name) {
+			return at
+		}
+	}
+	return -1
+}
+
+const microsPerDay = 24 * 60 * 60 * 1_000_000
+
+func (d *imageDecoder) set(c *imageColumn, v ltl.Value, row change.Row) error {
+	switch kind := c.typ.Kind; {
+	case v.Type == ltl.Null:
+		row.SetNull(c.index)
+		return nil
+	case kind.IsText() && v.Type == ltl.String && !c.unicode:
+		return c.cell.SetText(orBlank(v.Raw, " "), row, d.codec)
+	case kind.IsText() && v.Type == ltl.Unicode && c.unicode:
+		d.swapped = appendSwapped(d.swapped[:0], orBlank(v.Raw, "\x00 "))
+		return c.cell.SetText(d.swapped, row, d.codec)
+	case kind == change.Binary && v.Type == ltl.Binary:
+		return c.cell.SetBinary(orBlank(v.Raw, "\x00"), row)
+	case kind == change.Numeric:
+		if neg, hi, lo, ok := v.Decimal(c.typ.Scale); ok {
+			row.SetDecimal(c.index, change.Decimal{Neg: neg, Hi: hi, Lo: lo})
+			return nil
+		}
+	case kind == change.Bool || kind.IsExact():
+		if n, ok := v.Int(); ok {
+			return c.cell.SetInt(n, row)
+		}
+	case kind == change.Float32, kind == change.Float64:
+		bits := 64
+		if kind == change.Float32 {
+			bits = 32
+		}
+		if n, ok := v.Float(bits); ok {
+			row.SetFloat(c.index, n)
+			return nil
+		}
+	case kind == change.Date && v.Type == ltl.Date:
+		if n, ok := v.Micros(); ok {
+			row.SetInt(c.index, n/microsPerDay)
+			return nil
+		}
+	case kind == change.Time && v.Type == ltl.Time, kind == change.Timestamp && (v.Type == ltl.DateTime || v.Type == ltl.Date):
+		if n, ok := v.Micros(); ok {
+			row.SetInt(c.index, n)
+			return nil
+		}
+	}
+	return ase.ErrAltered
+}
+
+// orBlank gives what ASE stores for an empty value, which it cannot hold.
+func orBlank(raw []byte, blank string) []byte {
+	if len(raw) == 0 {
+		return []byte(blank)
+	}
+	return raw
+}
+
+// appendSwapped turns the log's UTF-16 into that of a query.
+func appendSwapped(dst, units []byte) []byte {
+	for ; len(units) >= 2; units = units[2:] {
+		dst = append(dst, units[1], units[0])
+	}
+	return append(dst, units...)
+}

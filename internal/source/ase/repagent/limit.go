@@ -1,0 +1,60 @@
+package repagent
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// awaitRoom holds the source back, by not answering it, while the spool is at its limit.
+func (l *ledger) awaitRoom(ctx context.Context, warn func(string, ...any)) error {
+	limit := int64(l.settings.Spool.Limit)
+	if l.spool.Size() < limit {
+		return nil
+	}
+	defer l.setFull("")
+	for began := time.Now(); ; {
+		if err := l.trim(); err != nil {
+			return err
+		}
+		if _, anchored := l.end(); !anchored || l.spool.Size() < limit {
+			return nil
+		}
+		// Tables that are running are given a moment to store their positions.
+		stuck := time.Since(began) > 2*time.Second
+		reason := l.relieve(stuck)
+		if l.setFull(reason); reason == "" {
+			continue
+		} else if stuck {
+			warn(reason)
+		}
+		if signal(l.arrived); !pause(ctx, 10*time.Millisecond, nil) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (l *ledger) setFull(reason string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.full = reason
+}
+
+// relieve says what fills the spool. If it may, and the file asks for that, it gives
+// up the table that is furthest behind.
+func (l *ledger) relieve(mayDrop bool) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	limit := l.settings.Spool.Limit
+	const effect = "so the source is held back, and its log grows"
+	_, holder := l.oldest()
+	switch {
+	case holder == nil || l.spool.OpenSize() >= int64(limit):
+		return fmt.Sprintf("open transactions fill the spool's limit of %s, %s; raise source.spool.limit, and run again", limit, effect)
+	case !mayDrop || !l.settings.ReleaseWhenFull():
+		return fmt.Sprintf("the spool is at its limit of %s, %s; table %s is furthest behind: get it running, tear it down, or raise source.spool.limit", limit, effect, holder.name)
+	}
+	holder.dropped = fmt.Sprintf("the spool reached its limit of %s, and on_full is release", limit)
+	l.log.Error(fmt.Sprintf("releasing its changes, as on_full says; run `syphon reload FILE %s`", holder.name), "table", holder.name, "changes", l.waiting(holder))
+	return ""
+}

@@ -1,0 +1,266 @@
+package repagent
+
+import (
+	"context"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/spool"
+	"github.com/syphon-cdc/syphon/internal/wire/charset"
+)
+
+const (
+	// partBytes bounds the rows of one part, and apart from them its long values.
+	partBytes = 12 << 20
+	// mostScanned keeps a cohort with few changes of its own from taking a long turn.
+	mostScanned = 200_000
+	// storeInterval is how often a table with no changes has its position stored,
+	// which is what lets the spool, and under ack: target the source, move on.
+	storeInterval = 5 * time.Second
+)
+
+// round is one cohort's transactions that are to be committed together.
+type round struct {
+	*reader
+	walker  walker
+	cohort  []*feed
+	through spool.Position
+	// from is where the cohort is, and end the last transaction that has been read whole.
+	from, end point
+	cursor    spool.Cursor
+	received  int64
+	// beat is the last one before the first change.
+	beat int64
+	// most, unless zero, bounds the transactions, of which taken have been begun.
+	most, taken, scanned int
+	// within is set in the middle of a transaction, and done when no more is to be read.
+	within, done bool
+	// sent is set once a part has been handed over.
+	sent bool
+
+	// The rest is for the current part. listed is set once commits has the current
+	// transaction.
+	touched  []*feed
+	commits  []change.Commit
+	arena    []byte
+	listed   bool
+	excluded bool
+	ordinal  int64
+}
+
+func (o *round) reset(r *reader, from, through spool.Position) {
+	*o = round{reader: r, walker: walker{Reader: r.spool}, cohort: o.cohort[:0], through: through, touched: o.touched[:0], commits: o.commits[:0], arena: o.arena[:0]}
+	for _, f := range r.members {
+		if f.active = f.at.place == from; f.active {
+			f.reset()
+			o.cohort, o.from = append(o.cohort, f), f.at.point
+		}
+	}
+	o.end, o.beat = o.from, o.from.beat
+}
+
+// start returns the first part.
+func (o *round) start(ctx context.Context) []*pipeline.Delivery {
+	i := slices.IndexFunc(o.cohort, func(f *feed) bool { return f.located })
+	var err error
+	if i >= 0 {
+		o.cursor = o.cohort[i].cursor
+	} else if o.cursor, err = o.ledger.spool.Seek(o.from.place); err != nil {
+		return o.spoolFault(o.cohort, err)
+	}
+	o.walker.MoveTo(o.cursor)
+	deliveries := o.part(ctx)
+	if len(deliveries) == 0 {
+		o.release(nil)
+	}
+	return deliveries
+}
+
+func (o *round) part(ctx context.Context) []*pipeline.Delivery {
+	if !slices.ContainsFunc(o.touched, (*feed).hasMore) {
+		for _, f := range o.touched {
+			f.clear()
+		}
+		o.touched, o.commits, o.arena, o.listed = o.touched[:0], o.commits[:0], o.arena[:0], false
+		if failed := o.scan(ctx); failed != nil {
+			return failed
+		}
+		for _, f := range o.touched {
+			if taken, err := f.assemble(ctx); err != nil {
+				return o.fail(ctx, f, taken, err)
+			}
+		}
+	}
+	room := partBytes
+	for _, f := range o.touched {
+		if err := f.complete(ctx, &room); err != nil {
+			return o.fail(ctx, f, 0, err)
+		}
+	}
+	if !o.done || slices.ContainsFunc(o.touched, (*feed).hasMore) {
+		o.sent = true
+		deliveries := make([]*pipeline.Delivery, len(o.touched))
+		for i, f := range o.touched {
+			deliveries[i] = o.delivery(f)
+			deliveries[i].Unfinished = true
+		}
+		return deliveries
+	}
+	return o.lastPart()
+}
+
+// fail first delivers the transactions before the one with a bad row, which is the
+// round's taken-th.
+func (o *round) fail(ctx context.Context, f *feed, taken int, err error) []*pipeline.Delivery {
+	if taken <= 1 || o.sent {
+		return []*pipeline.Delivery{{Table: f.table, Err: err}}
+	}
+	o.reset(o.reader, o.from.place, o.through)
+	o.most = taken - 1
+	return o.start(ctx)
+}
+
+func (o *round) delivery(f *feed) *pipeline.Delivery {
+	b := f.batch()
+	b.Origin, b.Commits = f.at.epoch, o.commits
+	return &pipeline.Delivery{Table: f.table, Batch: b, Beat: o.beat, Moves: f.moves.any, Ahead: f.ahead, Doubt: f.doubt}
+}
+
+func (o *round) lastPart() (deliveries []*pipeline.Delivery) {
+	o.ledger.mu.Lock()
+	pressed := o.ledger.full != ""
+	o.ledger.mu.Unlock()
+	now := time.Now()
+	for _, f := range o.cohort {
+		at := f.at
+		at.point, at.beat = o.end, max(o.end.beat, at.beat)
+		caughtUp := !o.lagging && f.goal != nil && f.goal.Load() > 0 && at.beat >= f.goal.Load()
+		stale := at.place > f.stored && (pressed || now.Sub(f.storedAt) > storeInterval)
+		if f.consumed > 0 || caughtUp || stale {
+			d := o.delivery(f)
+			d.Position, d.CaughtUp = at.encode(), caughtUp
+			deliveries = append(deliveries, d)
+		}
+	}
+	return deliveries
+}
+
+// scan reads up to the end of a transaction once it has a batch, and stops within
+// one at twice that.
+func (o *round) scan(ctx context.Context) []*pipeline.Delivery {
+	w, limit := &o.walker, o.config.Follow.BatchRows
+	for rows, size := 0, 0; ; {
+		if !o.within {
+			o.done = o.sent || rows >= limit || size >= partBytes/2 || o.scanned >= mostScanned || o.taken == o.most && o.most > 0 ||
+				o.end.place == o.through || rows > 0 && w.header.flags&flagBeat != 0
+			if o.done {
+				return nil
+			}
+			if failed := o.enter(ctx); failed != nil || o.done {
+				return failed
+			}
+		}
+		more, err := w.nextRecord()
+		if err != nil {
+			return o.spoolFault(o.cohort, err)
+		}
+		if o.scanned++; !more {
+			o.within, o.end, o.cursor, o.received = false, w.point(), w.Cursor(), w.header.received
+			if rows == 0 && !o.sent {
+				o.beat = max(o.beat, o.end.beat)
+			}
+			continue
+		}
+		o.ordinal++
+		f := o.byName[string(w.record.table)]
+		if f == nil || !f.active {
+			continue
+		}
+		if f.consumed++; o.excluded {
+			continue
+		}
+		if err := o.take(f); err != nil {
+			return o.spoolFault(o.cohort, err)
+		}
+		if f.strange {
+			f.strange = false
+			if failed := o.describeBy(ctx, w.at); failed != nil {
+				return failed
+			}
+		}
+		if rows, size = rows+1, size+f.recordSize(&w.record); rows >= 2*limit || size >= partBytes {
+			return nil
+		}
+	}
+}
+
+// enter moves into the next transaction.
+func (o *round) enter(ctx context.Context) []*pipeline.Delivery {
+	w := &o.walker
+	more, err := w.next(o.through)
+	if err != nil {
+		return o.spoolFault(o.cohort, err)
+	}
+	if o.done = !more; o.done {
+		return nil
+	}
+	o.within, o.listed, o.ordinal = true, false, 0
+	o.taken++
+	o.excluded = slices.ContainsFunc(o.settings.ExcludeUsers, func(user string) bool { return string(o.encode(user)) == string(w.header.user) })
+	if w.header.flags&flagDDL != 0 {
+		return o.describeBy(ctx, w.at)
+	}
+	return nil
+}
+
+func (o *round) take(f *feed) error {
+	if !o.listed {
+		o.list()
+	}
+	if !f.touched {
+		f.touched, o.touched = true, append(o.touched, f)
+	}
+	return f.take(&o.walker.record, entry{commit: int32(len(o.commits) - 1), seq: o.ordinal, taken: o.taken})
+}
+
+func (o *round) list() {
+	keep := func(buf []byte) []byte {
+		start := len(o.arena)
+		o.arena = buf
+		return buf[start:len(buf):len(buf)]
+	}
+	h := &o.walker.header
+	c := change.Commit{Time: h.time}
+	c.Position = keep(append(o.arena, o.walker.at...))
+	// The id goes on with the names of server and database, which are always the same.
+	c.ID = keep(append(o.arena, h.id[:min(len(h.id), hex.EncodedLen(idSize))]...))
+	c.User = keep(charset.AppendReplacing(o.arena, h.user, 1, o.codec.AppendDecode))
+	o.commits, o.listed = append(o.commits, c), true
+}
+
+const idSize = 10
+
+// release moves the whole cohort on, and records what the target has stored.
+func (o *round) release(deliveries []*pipeline.Delivery) {
+	for _, f := range o.cohort {
+		f.advance(o.end)
+		f.cursor, f.located = o.cursor, true
+	}
+	l, now := o.ledger, time.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, d := range deliveries {
+		stored, _ := o.feeds.Load(d.Table.Source)
+		f := stored.(*feed)
+		f.stored, f.storedAt = f.at.place, now
+		if d.CaughtUp {
+			f.goal, f.reread = nil, false
+		}
+		t := f.tally
+		t.at, t.delivered = f.at, t.delivered+f.consumed
+		t.after, t.since = max(t.after, f.at.beat), max(t.since, o.received)
+	}
+}

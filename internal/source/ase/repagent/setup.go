@@ -1,0 +1,246 @@
+package repagent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
+)
+
+// formatOptions are the agent's options that change what it sends, with the values
+// under which that is known. An older server lacks some.
+var formatOptions = map[string]string{
+	"short ltl keywords": "false", "send structured oqids": "false", "ltl metadata reduction": "false",
+	"multithread rep agent": "false", "stream replication": "false", "send warm standby xacts": "false",
+	"skip ltl errors": "false", "skip unsupported features": "false", "unified login": "false",
+	"batch ltl": "true", "ltl batch size": "16384", "send buffer size": "2k",
+}
+
+// Preamble implements [pipeline.Installer].
+func (c *Capture) Preamble() string { return c.source.Preamble() }
+
+func (c *Capture) configure(option string, values ...string) string {
+	return "exec sp_config_rep_agent " + c.database() + ", " + ase.List(append([]string{option}, values...), ase.Literal)
+}
+
+// name is one of our tables. A new one belongs to whoever runs the SQL.
+func (inv *inventory) name(table string) string {
+	if inv.home == "" {
+		return table
+	}
+	return ase.QuoteName(change.Name{Schema: inv.home, Table: table})
+}
+
+// procName is a table as the replication procedures take it.
+func procName(n change.Name) string {
+	if n.Schema == "dbo" || n.Schema == "" {
+		return ase.Literal(n.Table)
+	}
+	return ase.Literal(n.String())
+}
+
+// PlanSetup implements [pipeline.Installer]. The first plan is for the database.
+func (c *Capture) PlanSetup(ctx context.Context, tables []*pipeline.Table, owner pipeline.Owner) ([]pipeline.Plan, error) {
+	if len(tables) == 0 {
+		return nil, nil
+	}
+	inv, err := c.inspect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	unmet := func(message, sql string) []pipeline.Finding {
+		return []pipeline.Finding{{Severity: pipeline.Unmet, Message: message, SQL: sql}}
+	}
+	if !inv.privileged {
+		server, err := c.source.Server(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return []pipeline.Plan{{Findings: unmet(fmt.Sprintf("login %s lacks replication_role, which looking after the Replication Agent needs; have a DBA grant it", server.Login),
+			fmt.Sprintf("use master\ngo\ngrant role replication_role to %s\ngo\n", ase.Quote(server.Login)))}}, nil
+	}
+	if reason := c.foreign(inv, owner); reason != "" {
+		return []pipeline.Plan{{Foreign: true, Findings: unmet(reason, "")}}, nil
+	}
+	shared := c.planDatabase(inv, owner)
+	shared.Findings = c.databaseFindings(ctx, inv)
+	if pipeline.Refusal([]pipeline.Plan{shared}) != nil {
+		return []pipeline.Plan{{Findings: shared.Findings}}, nil
+	}
+	plans := []pipeline.Plan{shared}
+	for _, t := range tables {
+		plans = append(plans, c.planTable(inv, t, shared))
+	}
+	return plans, nil
+}
+
+func (c *Capture) databaseFindings(ctx context.Context, inv *inventory) (findings []pipeline.Finding) {
+	for _, name := range slices.Sorted(maps.Keys(inv.options)) {
+		o, want := inv.options[name], formatOptions[name]
+		if name == "data limits filter mode" && !slices.Contains([]string{"stop", "off"}, o.configured) {
+			want = "stop"
+		}
+		if !inv.running {
+			o.running = o.configured
+		}
+		if want != "" && !(strings.EqualFold(o.configured, want) && strings.EqualFold(o.running, want)) {
+			findings = append(findings, pipeline.Finding{Severity: pipeline.Unmet,
+				Message: fmt.Sprintf("the Replication Agent's option '%s' changes what it sends; set it to %s, and stop the agent so that it starts with that", name, want),
+				SQL:     fmt.Sprintf("%s\ngo\nexec sp_stop_rep_agent %s\ngo\n", c.configure(name, want), c.database())})
+		}
+	}
+	if !inv.threads && !inv.admin {
+		findings = append(findings, pipeline.Finding{Severity: pipeline.Unmet, Message: "the server runs no Replication Agents; have a DBA enable them", SQL: enableThreads + "\ngo\n"})
+	}
+	held, _ := c.Held(ctx) // status says why not
+	for _, warning := range held.Warnings {
+		findings = append(findings, pipeline.Finding{Severity: pipeline.Warning, Message: warning})
+	}
+	if !inv.running {
+		findings = append(findings, pipeline.Finding{Severity: pipeline.Note,
+			Message: "a run starts the Replication Agent, which sends rows in clear; " + c.interfacesAdvice()})
+	}
+	return findings
+}
+
+const enableThreads = "exec sp_configure 'enable rep agent threads', 1"
+
+func (c *Capture) planDatabase(inv *inventory, owner pipeline.Owner) (plan pipeline.Plan) {
+	add := func(sql string, args ...any) {
+		plan.Steps = append(plan.Steps, pipeline.Step{SQL: fmt.Sprintf(sql, args...)})
+	}
+	create := func(table, columns string) {
+		if slices.Contains(inv.tables, table) {
+			return
+		}
+		add("create table %s (%s) lock datarows", inv.name(table), columns)
+		if inv.user != "dbo" {
+			add("if user_name() != %s grant select, insert, update, delete on %s to %s", ase.Literal(inv.user), inv.name(table), ase.Quote(inv.user))
+		}
+	}
+	if !inv.threads {
+		add(enableThreads)
+	}
+	create(stateTable, "id int not null primary key, format int not null, pipeline varchar(255) not null, target varchar(255) not null, target_id varchar(64) null, "+
+		"secret varchar(64) null, epoch varchar(30) null, cause varchar(255) null, beat bigint not null, token bigint not null")
+	create(tablesTable, "id int not null primary key, created datetime not null, token varchar(30) not null, found int not null")
+	state := inv.name(stateTable)
+	if inv.state == nil {
+		add("if not exists (select 1 from %s) insert into %[1]s (id, format, pipeline, target, beat, token) values (1, %d, %s, %s, 0, 0)",
+			state, stateFormat, ase.Literal(ase.Label(c.config.Name)), ase.Literal(ase.Label(owner.Address)))
+	}
+	if name := (change.Name{Schema: inv.home, Table: stateTable}); !inv.marked[name] {
+		add("exec sp_setreptable %s, 'true'", procName(name))
+	}
+	if inv.state != nil && inv.state.epoch != "" && (!inv.enabled || inv.page == 0) {
+		plan.Damage = map[bool]string{true: released, false: disabled}[inv.enabled]
+		add("update %s set epoch = null, cause = %s", state, ase.Literal(plan.Damage))
+	}
+	c.planAgent(inv, &plan)
+	if len(plan.Steps) > 0 {
+		plan.Steps[0].Advice = "The interfaces file on the source's host needs this entry, without the leading dashes:\n" + c.interfacesEntry()
+	}
+	return plan
+}
+
+// planAgent gives the agent a password that only the source knows afterwards.
+func (c *Capture) planAgent(inv *inventory, plan *pipeline.Plan) {
+	add := func(sql string) { plan.Steps = append(plan.Steps, pipeline.Step{SQL: sql}) }
+	password := rand.Text()
+	addSecret := func(sql string) {
+		plan.Steps = append(plan.Steps, pipeline.Step{SQL: sql, Secret: true})
+		add(fmt.Sprintf("update %s set secret = %s", inv.name(stateTable), ase.Literal(digestOf(password))))
+	}
+	switch {
+	case !inv.enabled:
+		addSecret(c.configure("enable", c.server(), c.user(), password))
+		add(c.configure("retry timeout", "5"))
+	case inv.state == nil || inv.state.secret == "":
+		addSecret(c.configure("rs password", password))
+	}
+	if inv.enabled && inv.options["rs servername"].configured != c.server() {
+		add(c.configure("rs servername", c.server()))
+	}
+	if inv.options["net password encryption"].configured != "false" {
+		add(c.configure("net password encryption", "false"))
+	}
+	if inv.page == 0 {
+		add("if not exists (select 1 from " + pointSQL + ") dbcc settrunc('ltm', 'valid')")
+	}
+}
+
+// planTable has a step whenever the database's plan has, so that the table waits for that.
+func (c *Capture) planTable(inv *inventory, t *pipeline.Table, shared pipeline.Plan) pipeline.Plan {
+	plan := pipeline.Plan{Table: t.Source, Damage: shared.Damage, Findings: tableFindings(t)}
+	if pipeline.Refusal([]pipeline.Plan{plan}) != nil {
+		return plan
+	}
+	add := func(sql string, args ...any) {
+		plan.Steps = append(plan.Steps, pipeline.Step{SQL: fmt.Sprintf(sql, args...)})
+	}
+	id, name, tables := t.Definition.ID, procName(t.Source), inv.name(tablesTable)
+	m, marked := inv.markings[id], inv.marked[t.Source]
+	long := slices.ContainsFunc(t.Definition.Columns, func(c pipeline.ColumnDefinition) bool { return c.Long })
+	if !m.marked {
+		plan.Damage = cmp.Or(plan.Damage, unmarked)
+		// The row comes first, so that a teardown finds a table that was marked last thing.
+		add("delete from %s where id = %d\ninsert into %[1]s select id, crdate, %[3]s, %[4]d from sysobjects where id = %[2]d",
+			tables, id, ase.Literal(token()), map[bool]int{true: 1}[marked])
+	}
+	if !marked || len(shared.Steps) > 0 {
+		// The owner tells apart tables of one name, which could not both be marked otherwise.
+		add("if exists (select 1 from sysobjects where id = %d and sysstat >= 0) exec sp_setreptable %s, 'true', %s",
+			id, name, map[bool]string{true: "'owner_off'", false: "'owner_on'"}[t.Source.Schema == "dbo"])
+	}
+	if long && (!marked || inv.logsLong[id]) {
+		if len(plan.Steps) == 0 {
+			plan.Refit, plan.Optional = "a long column of it is written to the log, though it is read by key", true
+		}
+		add("exec sp_setrepcol %s, null, 'do_not_replicate'", name)
+	}
+	if long && !marked {
+		plan.Findings = append(plan.Findings, pipeline.Finding{Severity: pipeline.Warning, Table: t.Source,
+			Message: "it has long columns, so marking it may lock it while ASE visits each value; if it is large, run `syphon setup FILE` at a quiet time"})
+	}
+	return plan
+}
+
+// tableFindings refuses what would need a value that the log lacks.
+func tableFindings(t *pipeline.Table) (findings []pipeline.Finding) {
+	refuse := func(c *pipeline.ColumnDefinition, use, next string) {
+		if !inLog(c) {
+			findings = append(findings, pipeline.Finding{Severity: pipeline.Unmet, Table: t.Source, Message: fmt.Sprintf(
+				"column %s is long, computed or encrypted, so the log lacks its value, and it cannot be %s; %s", c.Name, use, next)})
+		}
+	}
+	for i := range t.Columns {
+		if len(t.Key) == 0 {
+			refuse(t.Column(i), "read without a key", "`exclude` it, or name unique columns with `key`")
+		} else if t.IsKey(i) {
+			refuse(t.Column(i), "part of the key", "give another `key`")
+		}
+	}
+	filter, _ := ase.TableFilter(t) // the source's own check reports that
+	for _, defined := range filter.Columns() {
+		refuse(&t.Definition.Columns[defined], "in a where", "filter on other columns")
+	}
+	return findings
+}
+
+// Adopt implements [pipeline.Installer].
+func (c *Capture) Adopt(ctx context.Context, owner pipeline.Owner) error {
+	_, err := c.readState(ctx, fmt.Sprintf("target = %s, target_id = %s", ase.Literal(ase.Label(owner.Address)), ase.Literal(owner.ID)),
+		"pipeline = "+ase.Literal(ase.Label(c.config.Name)))
+	if errors.Is(err, errNotSetUp) {
+		return nil
+	}
+	return err
+}
