@@ -33,6 +33,8 @@ type lab struct {
 	env []string
 	// agentAddr is set when files are to capture by RepAgent, and is where they listen.
 	agentAddr string
+	// interfaces is the file in which the agent looks that up.
+	interfaces string
 
 	pgURL string
 	pg    *pgconn.PgConn

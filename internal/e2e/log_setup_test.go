@@ -1,15 +1,18 @@
 package e2e
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
@@ -153,4 +156,51 @@ func TestLog_OnlyTheSourceMayConnect(t *testing.T) {
 	if l.must(conn.Close()); strings.Contains(run.output(), "has connected") {
 		t.Error(run.output())
 	}
+}
+
+// garble puts a relay between the agent and Syphon, which gives the value "poison"
+// an unknown marker for as long as that is set.
+func (l *lab) garble() *atomic.Bool {
+	relay, err := net.Listen("tcp", "127.0.0.1:0")
+	l.must(err)
+	l.t.Cleanup(func() { _ = relay.Close() })
+	l.must(os.WriteFile(l.interfaces, fmt.Appendf(nil, "LAB\n\tquery tcp ether 127.0.0.1 %d\n", relay.Addr().(*net.TCPAddr).Port), 0o600))
+	var on atomic.Bool
+	pass := func(to, from net.Conn) {
+		buf := make([]byte, 64<<10)
+		for n, err := from.Read(buf); err == nil; n, err = from.Read(buf) {
+			if at := bytes.Index(buf[:n], []byte(`~"'poison`)); at >= 0 && on.Load() {
+				buf[at+1] = 'z'
+			}
+			_, _ = to.Write(buf[:n]) // the other direction notices a failure
+		}
+		_ = to.Close()
+	}
+	go func() {
+		for agent, err := relay.Accept(); err == nil; agent, err = relay.Accept() {
+			if syphon, err := net.Dial("tcp", l.agentAddr); err != nil {
+				_ = agent.Close()
+			} else {
+				go pass(agent, syphon)
+				go pass(syphon, agent)
+			}
+		}
+	}()
+	return &on
+}
+
+func TestLog_UnknownMarkerStopsCapture(t *testing.T) {
+	l := newLogLab(t, asesim.Options{})
+	garbled := l.garble()
+	l.items("t", 1)
+	l.write(file{tables: "t"})
+	l.ok(catchUp)
+	garbled.Store(true)
+	l.ase("insert t values (2, 'before') insert t values (3, 'poison') insert t values (4, 'after')")
+	l.fails(catchUp, "the log cannot be read on from 0x0000", "marker")
+	l.expect(l.pgRows("select max(id) from t"), "2")
+	l.start("run p.yaml").says("msg=stopped")
+	garbled.Store(false)
+	l.ok("resume p.yaml")
+	l.converges("t")
 }

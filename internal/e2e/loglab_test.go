@@ -34,7 +34,7 @@ func newLogLab(t *testing.T, options asesim.Options) *lab {
 	options.Interfaces, options.AgentSecond = filepath.Join(t.TempDir(), "interfaces"), 10*time.Millisecond
 	l := newLab(t, options)
 	port := agentPort()
-	l.agentAddr = "127.0.0.1:" + port
+	l.agentAddr, l.interfaces = "127.0.0.1:"+port, options.Interfaces
 	l.must(os.WriteFile(options.Interfaces, []byte("LAB\n\tquery tcp ether 127.0.0.1 "+port+"\n"), 0o600))
 	t.Cleanup(func() {
 		for _, fault := range l.sim.AgentFaults() {

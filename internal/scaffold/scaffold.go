@@ -66,7 +66,7 @@ name: %s
 source:
   url: %s
   password: ${env:%s}    # or ${file:PATH}
-  capture: triggers                # or none, to copy only
+  capture: triggers                # or repagent, to read the log; or none, to copy only
   # setup: manual                  # a DBA runs the output of syphon setup --print
   # keep_delivered: 24h            # keep delivered changes on the source, for audit
 %s

@@ -30,6 +30,8 @@ const pointSQL = "master..syslogshold where dbid = db_id() and name = '$replicat
 // agent is what the source says of its Replication Agent.
 type agent struct {
 	enabled, running bool
+	// retrying is set while it waits to connect again.
+	retrying bool
 	// page is the truncation point's, or 0 if there is none. end is the last page of
 	// the log that a running agent knows of.
 	page, end int64
@@ -63,7 +65,7 @@ func (c *Capture) readAgent(ctx context.Context) (agent, error) {
 	}
 	err = c.source.Rows(ctx, "exec sp_help_rep_agent "+c.database()+", 'process'", func(q *ase.Query) {
 		if status := cell(q, "sleep_status"); status != "" {
-			a.running = status != "not running"
+			a.running, a.retrying = status != "not running", status == "connect retry"
 			// A number that is not there stays 0.
 			_, _ = fmt.Sscanf(cell(q, "end_marker"), "(%d,", &a.end)
 			_, _ = fmt.Sscan(cell(q, "last_error"), &a.lastError)
@@ -136,7 +138,11 @@ type minder struct {
 	// released is set once that has been recorded, until there is a point again.
 	released bool
 	measured time.Time
+	// aloofSince is when it was first seen to be neither connected nor trying to be.
+	aloofSince time.Time
 }
+
+func (m *minder) patience() time.Duration { return min(deadSilence, m.settings.ReadTimeout) }
 
 func (m *minder) run(ctx context.Context) {
 	for ok := true; ok; ok = pause(ctx, 250*time.Millisecond, nil) {
@@ -159,11 +165,11 @@ func (m *minder) look(ctx context.Context) error {
 	}
 	silence, connected := m.link.silence()
 	if connected {
-		if last, _ := m.ledger.end(); silence > deadSilence && !m.beats.overdue(last.beat).IsZero() {
+		if last, _ := m.ledger.end(); silence > m.patience() && !m.beats.overdue(last.beat).IsZero() {
 			m.warn("the Replication Agent has fallen silent, so its connection is closed")
 			m.link.hangUp()
 		}
-		m.restartAt, m.wait = time.Time{}, firstRestart
+		m.restartAt, m.aloofSince, m.wait = time.Time{}, time.Time{}, firstRestart
 		return nil
 	}
 	if m.link.stopped() != nil || time.Now().Before(m.restartAt) {
@@ -177,6 +183,11 @@ func (m *minder) revive(ctx context.Context) error {
 		return err
 	}
 	a, err := m.readAgent(ctx)
+	if aloof := a.running && !a.retrying; !aloof {
+		m.aloofSince = time.Time{}
+	} else if m.aloofSince.IsZero() {
+		m.aloofSince = time.Now()
+	}
 	switch {
 	case err != nil:
 		return err
@@ -187,6 +198,11 @@ func (m *minder) revive(ctx context.Context) error {
 		}
 		m.released = err == nil
 		return err
+	case !m.aloofSince.IsZero() && time.Since(m.aloofSince) > m.patience():
+		// It waits on a connection whose end it will never hear of.
+		m.aloofSince = time.Time{}
+		m.log.Warn("the Replication Agent hangs, so it is stopped and started again")
+		return m.source.Exec(ctx, "exec sp_stop_rep_agent "+m.database()+", 'nowait'")
 	case a.running:
 		m.released, m.restartAt = false, time.Time{}
 		pause(ctx, 750*time.Millisecond, nil)
@@ -199,6 +215,16 @@ func (m *minder) revive(ctx context.Context) error {
 		return nil
 	}
 	m.released, m.restartAt, m.wait = false, time.Time{}, min(max(2*m.wait, firstRestart), longestRestart)
+	options, err := m.readOptions(ctx)
+	if err != nil {
+		return err
+	}
+	if user := options["rs username"].configured; user != m.user() {
+		return fmt.Errorf("it has been configured for another receiver, as %s; run `syphon check FILE`", user)
+	}
+	if refused := m.optionFindings(options, false); len(refused) > 0 {
+		return errors.New(refused[0].Message)
+	}
 	m.log.Info("starting the Replication Agent")
 	return m.source.Exec(ctx, "exec sp_start_rep_agent "+m.database())
 }

@@ -17,7 +17,7 @@ import (
 // feed is an attached table, and turns its records into events.
 type feed struct {
 	table  *pipeline.Table
-	source *ase.Source
+	source pipeline.Source
 	name   string
 	tally  *tally
 	images *imageDecoder

@@ -33,12 +33,19 @@ type inventory struct {
 // option is a setting of the agent: as it would start, and as it runs.
 type option struct{ configured, running string }
 
+func (c *Capture) readOptions(ctx context.Context) (map[string]option, error) {
+	options := map[string]option{}
+	return options, c.source.Rows(ctx, "exec sp_config_rep_agent "+c.database(), func(q *ase.Query) {
+		options[cell(q, "Parameter_Name")] = option{cell(q, "Config_Value"), cell(q, "Run_Value")}
+	})
+}
+
 func (c *Capture) inspect(ctx context.Context) (*inventory, error) {
 	server, err := c.source.Server(ctx)
 	if err != nil {
 		return nil, err
 	}
-	inv := &inventory{user: server.User, options: map[string]option{}, marked: map[change.Name]bool{}, logsLong: map[int64]bool{}}
+	inv := &inventory{user: server.User, marked: map[change.Name]bool{}, logsLong: map[int64]bool{}}
 	for _, query := range []struct {
 		sql string
 		row func(*ase.Query)
@@ -67,9 +74,7 @@ func (c *Capture) inspect(ctx context.Context) (*inventory, error) {
 		inv.agent, err = c.readPoint(ctx)
 	}
 	if err == nil && inv.privileged && inv.enabled {
-		err = c.source.Rows(ctx, "exec sp_config_rep_agent "+c.database(), func(q *ase.Query) {
-			inv.options[cell(q, "Parameter_Name")] = option{cell(q, "Config_Value"), cell(q, "Run_Value")}
-		})
+		inv.options, err = c.readOptions(ctx)
 	}
 	if err == nil && inv.privileged && slices.Contains(inv.tables, stateTable) {
 		if inv.state, err = c.readState(ctx, "", ""); errors.Is(err, errNotSetUp) {

@@ -82,21 +82,28 @@ func (c *Capture) PlanSetup(ctx context.Context, tables []*pipeline.Table, owner
 	return plans, nil
 }
 
-func (c *Capture) databaseFindings(ctx context.Context, inv *inventory) (findings []pipeline.Finding) {
-	for _, name := range slices.Sorted(maps.Keys(inv.options)) {
-		o, want := inv.options[name], formatOptions[name]
+// optionFindings refuses the options that the agent has, or would start with.
+func (c *Capture) optionFindings(options map[string]option, running bool) (findings []pipeline.Finding) {
+	for _, name := range slices.Sorted(maps.Keys(options)) {
+		o, want := options[name], formatOptions[name]
 		if name == "data limits filter mode" && !slices.Contains([]string{"stop", "off"}, o.configured) {
 			want = "stop"
 		}
-		if !inv.running {
-			o.running = o.configured
+		if want == "" || strings.EqualFold(o.configured, want) && (!running || strings.EqualFold(o.running, want)) {
+			continue
 		}
-		if want != "" && !(strings.EqualFold(o.configured, want) && strings.EqualFold(o.running, want)) {
-			findings = append(findings, pipeline.Finding{Severity: pipeline.Unmet,
-				Message: fmt.Sprintf("the Replication Agent's option '%s' changes what it sends; set it to %s, and stop the agent so that it starts with that", name, want),
-				SQL:     fmt.Sprintf("%s\ngo\nexec sp_stop_rep_agent %s\ngo\n", c.configure(name, want), c.database())})
+		f := pipeline.Finding{Severity: pipeline.Unmet, SQL: c.configure(name, want) + "\ngo\n",
+			Message: fmt.Sprintf("the Replication Agent's option '%s' changes what it sends; set it to %s", name, want)}
+		if running {
+			f.Message, f.SQL = f.Message+", and stop the agent so that it starts with that", f.SQL+"exec sp_stop_rep_agent "+c.database()+"\ngo\n"
 		}
+		findings = append(findings, f)
 	}
+	return findings
+}
+
+func (c *Capture) databaseFindings(ctx context.Context, inv *inventory) []pipeline.Finding {
+	findings := c.optionFindings(inv.options, inv.running)
 	if !inv.threads && !inv.admin {
 		findings = append(findings, pipeline.Finding{Severity: pipeline.Unmet, Message: "the server runs no Replication Agents; have a DBA enable them", SQL: enableThreads + "\ngo\n"})
 	}
@@ -163,6 +170,8 @@ func (c *Capture) planAgent(inv *inventory, plan *pipeline.Plan) {
 	case !inv.enabled:
 		addSecret(c.configure("enable", c.server(), c.user(), password))
 		add(c.configure("retry timeout", "5"))
+		// A quiet agent asks how far it may truncate only after this long with nothing to send.
+		add(c.configure("scan timeout", "5"))
 	case inv.state == nil || inv.state.secret == "":
 		addSecret(c.configure("rs password", password))
 	}
