@@ -27,7 +27,10 @@ func (a *app) selftestCommand() *cobra.Command {
 	cmd := fileCommand("selftest FILE", "Test what Syphon assumes of ASE on your server",
 		`It uses only the file's source section, and works in scratch tables that it
 removes. It exits with 1 if a case fails, or if none could be run. The report
-has no host, login, database name or data, and can go into a bug report.`,
+has no host, login, database name or data, and can go into a bug report.
+
+With capture: repagent it also starts the database's Replication Agent, unless
+that is in use. Try this first on a server that is not in production.`,
 		func(ctx context.Context, file string, _ []string) error { return a.selftest(ctx, file, f) })
 	flags := cmd.Flags()
 	flags.StringVar(&f.report, "report", "syphon-selftest.json", "write the report to this `file`; empty for none")
@@ -112,6 +115,8 @@ func verdict(report *selftest.Report) error {
 		return fmt.Errorf("%d of %d cases failed; see docs/selftest.md for what each puts at risk, and send the report with a bug report", report.Failed, len(report.Cases))
 	case report.Passed == 0:
 		return errors.New("every case was skipped, so nothing was tested; remove the reason given, and run it again")
+	case report.LogUntested():
+		return errors.New("every log-* case was skipped, so capture from the log was not tested; remove the reason that the first gives, and run it again")
 	}
 	return nil
 }

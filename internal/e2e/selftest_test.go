@@ -88,3 +88,35 @@ func TestSelftest_LeavesNothingAfterASignal(t *testing.T) {
 	l.ok("selftest p.yaml --case next-identity", "removed the leftovers")
 	l.expect(l.ourObjects())
 }
+
+func TestSelftest_LogIsReleasedAfterASignal(t *testing.T) {
+	// The case then waits, so that the signal comes while the log is held.
+	l := newLogLab(t, asesim.Options{Deviation: asesim.PointStays})
+	l.env = []string{"TMPDIR=" + t.TempDir()}
+	l.write(file{target: "jsonl:-", tables: "absent"})
+	waiting := func() *process {
+		return l.start("selftest p.yaml --case log-connects,log-point-moves").says("not in production").says("passed   log-connects")
+	}
+	p := waiting()
+	l.must(p.cmd.Process.Signal(os.Interrupt))
+	p.exits(1, "interrupted")
+	l.hasNoReplication()
+
+	waiting().kill()
+	l.untilRows(func() []string {
+		return l.aseRows("select spid from master..sysprocesses where suid = suser_id('sa') and spid != @@spid and program_name like 'syphon%'")
+	})
+	l.ok("selftest p.yaml --case log-rollback", "removed the leftovers", "1 passed")
+	l.hasNoReplication()
+	l.selftestReport("syphon-selftest.json")
+}
+
+func TestSelftest_LeavesThePipelinesLogAlone(t *testing.T) {
+	l := newLogLab(t, asesim.Options{})
+	l.items("t", 2)
+	l.write(file{tables: "t"})
+	l.follow("t")
+	l.fails("selftest p.yaml --case floats,log-floats,log-teardown", "a Syphon pipeline is set up", "1 passed, 0 failed, 2 skipped", "was not tested")
+	l.ase("delete t where id = 1")
+	l.converges("t")
+}

@@ -7,8 +7,8 @@ import (
 	"github.com/syphon-cdc/syphon/internal/config"
 )
 
-// captureCases hold for every way of capturing changes. They see only what the
-// pipeline delivers.
+// captureCases see only what the pipeline delivers, so the log's cases use most of
+// them too.
 var captureCases = []testCase{
 	{"rollback", "nothing of a transaction that is rolled back is delivered", rollback},
 	{"savepoint", "nothing that is rolled back to a savepoint is delivered, and the rest is", savepoint},

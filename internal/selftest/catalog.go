@@ -21,7 +21,7 @@ func (l *lab) definition(table string) *pipeline.Definition {
 	if l.stopped() {
 		return &pipeline.Definition{}
 	}
-	objects, err := scratchSource{l.run.source, table}.List(l.ctx)
+	objects, err := scratchSource{l.run.source, named(table)}.List(l.ctx)
 	l.check("listing the tables", err)
 	found, err := l.run.source.Describe(l.ctx, objects)
 	if l.check("reading the table's definition", err); len(found) != 1 {

@@ -1,11 +1,13 @@
 package selftest
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
 )
@@ -69,6 +71,36 @@ var deviations = map[string]map[asesim.Deviation]string{
 	"alter-retype":       {asesim.ModifyDropsTriggers: "nothing was logged"},
 	"alter-change-table": {asesim.AddDropsDependents: "nothing was logged"},
 	"syb-quit":           {asesim.QuitIgnored: "went on"},
+
+	"log-marking":       {asesim.MarkUnlisted: "after sp_setreptable", asesim.LongMarkUnlisted: `got "0", want "3"`},
+	"log-connects":      {asesim.AgentEncryptsLogin: "did not connect", asesim.PointUnlisted: "did not connect"},
+	"log-agent-status":  {asesim.AgentStatusRenamed: "sp_help_rep_agent", asesim.AgentUnlisted: "sysprocesses"},
+	"log-agent-options": {asesim.AgentLargerBuffer: "refuses the agent's options", asesim.AgentOptionsRenamed: "its own login"},
+	"log-integers":      {asesim.LTLUnsignedCapped: "unsigned bigint not null by insert"},
+	"log-decimals":      {asesim.LTLMoneyInCents: "money not null by insert"},
+	"log-floats":        {asesim.LTLShortFloats: "does not fit the column"},
+	"log-times":         {asesim.LTLNoMicroseconds: "bigtime not null by insert"},
+	"log-strings":       {asesim.LTLBlankAsNull: `null by insert: got "4|NULL"`},
+	"log-unicode":       {asesim.LTLLittleEndianUnicode: "unichar(3) not null by insert"},
+	"log-binary":        {asesim.LTLEndsAtZero: "binary(4) not null by insert"},
+	"log-identity":      {asesim.LTLIdentityAsZero: `got "1|0"`},
+	"log-row-version":   {asesim.LTLTimestampReversed: "by capture"},
+	"log-charset":       {asesim.LTLASCIIText: "by capture"},
+	"log-wide-rows":     {asesim.LTLShortStrings: "255 bytes"},
+	"log-long-names":    {asesim.LTLShortNames: "lacks a column of its key"},
+	"log-rollback":      {asesim.LTLCommitsRollback: `got "1|1"`},
+	"log-savepoint":     {asesim.LTLOmitsSavepoint: `got "1|2"`},
+	"log-failed-insert": {asesim.LTLOmitsUndo: `got "insert 11"`},
+	"log-commit-order":  {asesim.LTLOneTransactionID: "while the first is open"},
+	"log-key-swap":      {asesim.LTLOmitsDeletes: "id + 1"},
+	"log-long-update":   {asesim.LTLOmitsLongUpdate: "set a = 'new'"},
+	"log-read-by-key":   {asesim.ConvertDropsFraction: "(unavailable)"},
+	"log-truncate":      {asesim.LTLOmitsTruncate: `want "truncate"`},
+	"log-no-key":        {asesim.LTLOmitsNulls: "the changes: got"},
+	"log-ddl":           {asesim.LTLOmitsDDL: "showed nothing"},
+	"log-point-moves":   {asesim.PointStays: "has not moved"},
+	"log-restart":       {asesim.LTLResendsLate: `want "insert 1"`},
+	"log-teardown":      {asesim.UnmarkIgnored: "what is left", asesim.PointKept: "still has an agent or a truncation point"},
 }
 
 func TestCases_FailOnADeviatingServer(t *testing.T) {
@@ -76,7 +108,8 @@ func TestCases_FailOnADeviatingServer(t *testing.T) {
 	group := newTogether(t)
 	defer group.wait.Wait()
 	unused := asesim.Deviations()
-	for _, name := range Names() {
+	// The slowest wait for an agent that never comes, and start first.
+	for _, name := range slices.Concat([]string{"log-connects"}, slices.DeleteFunc(Names(), named("log-connects"))) {
 		if len(deviations[name]) == 0 {
 			t.Errorf("case %s has no deviation, so nothing shows that it can fail", name)
 		}
@@ -84,7 +117,7 @@ func TestCases_FailOnADeviatingServer(t *testing.T) {
 			unused = slices.DeleteFunc(unused, func(d asesim.Deviation) bool { return d == deviation })
 			group.run(name+"/"+string(deviation), func(t *testing.T) {
 				f := start(t, asesim.Options{Deviation: deviation}, "")
-				if got := f.run(f.options(sa, "", name)).Cases[0]; got.Outcome != Failed || !strings.Contains(got.Detail, words) {
+				if got := f.deviating(name, deviation); got.Outcome != Failed || !strings.Contains(got.Detail, words) {
 					t.Errorf("%s: %s; want a failure with %q", got.Outcome, got.Detail, words)
 				}
 			})
@@ -94,6 +127,24 @@ func TestCases_FailOnADeviatingServer(t *testing.T) {
 		t.Errorf("no case notices %s", unused)
 	}
 }
+
+func (f *fixture) deviating(name string, deviation asesim.Deviation) Result {
+	if !usesLog(name) {
+		return f.run(f.options(sa, "", name)).Cases[0]
+	}
+	o := f.options(sa, f.logKeys, name)
+	if o.patience = time.Millisecond; deviation != asesim.PointKept {
+		return f.run(o).Cases[0]
+	}
+	report, err := Run(f.t.Context(), o)
+	if !strings.Contains(fmt.Sprint(err), "log may still be held") || !strings.Contains(f.objects(), "_0_"+claimLabel) {
+		f.t.Errorf("got %v, and the database has %s", err, f.objects())
+	}
+	return report.Cases[0]
+}
+
+// triggerNames are the cases in the report of a file that reads no log.
+func triggerNames() []string { return slices.DeleteFunc(Names(), usesLog) }
 
 func TestCases_PassOnAFaithfulServer(t *testing.T) {
 	t.Parallel()
@@ -120,14 +171,14 @@ func TestCases_PassOnAFaithfulServer(t *testing.T) {
 		},
 		"copy only":         {login: sa, keys: "capture: none,", cases: []string{"times", "charset", "rollback", "app-identity"}, skipped: []string{"rollback", "app-identity"}},
 		"privileged writer": {script: "grant role sa_role to clerk", login: sa, cases: []string{"app-rights"}, skipped: []string{"app-rights"}},
-		"no privilege":      {login: "clerk:clerk-secret", skipped: Names()},
+		"no privilege":      {login: "clerk:clerk-secret", skipped: triggerNames()},
 	} {
 		group.run(name, func(t *testing.T) {
 			f := start(t, c.server, c.script)
 			report := f.run(f.options(c.login, c.keys, c.cases...))
 			total := len(c.cases)
 			if total == 0 {
-				total = len(Names())
+				total = len(triggerNames())
 			}
 			for _, got := range report.Cases {
 				want := Passed

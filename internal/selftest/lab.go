@@ -24,6 +24,8 @@ type lab struct {
 	prefix  string
 	err     error
 	closers []func()
+	// logged is set for a case of the log, and unconnected if its pipeline did not start.
+	logged, unconnected bool
 }
 
 func (r *run) newLab(ctx context.Context, number int) *lab {
@@ -37,7 +39,10 @@ func (l *lab) close() {
 	for _, closer := range slices.Backward(l.closers) {
 		closer()
 	}
-	_ = l.scratch.remove(l.ctx, l.prefix) // the end of the run tries again, and reports
+	// Tables that the shared pipeline follows go when it does.
+	if l.shared == nil {
+		_ = l.scratch.remove(l.ctx, l.prefix) // the end of the run tries again, and reports
+	}
 }
 
 func (l *lab) stopped() bool { return l.err != nil }

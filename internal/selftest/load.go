@@ -6,37 +6,54 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/source/ase/repagent"
 )
 
 // LoadSource reads the source section of a pipeline file. The rest may be
-// absent or unusable, as when the target's password is not at hand.
+// absent or unusable, as when the target's password is not at hand. For a log, the
+// result names the pipeline's entry in the interfaces file.
 func LoadSource(path string) (*config.Source, error) {
 	cfg, err := config.Load(path)
-	if err == nil {
-		return &cfg.Source, nil
-	}
-	section := sourceSection(path)
-	dir, dirErr := filepath.Abs(filepath.Dir(path))
-	if section == "" || dirErr != nil {
-		return nil, err
-	}
-	if cfg, err = config.Parse([]byte(section+"\nname: selftest\ntarget: {url: 'jsonl:-'}\ntables: [none]\n"), dir); err != nil {
-		if e, ok := errors.AsType[*config.Error](err); ok {
-			e.File = path
+	if err != nil {
+		cfg, err = loadSections(path, err, "name: selftest", "source")
+		// The entry's name then comes from the pipeline's.
+		if err == nil && cfg.Source.Capture.ReadsLog() && cfg.Source.RepAgent.Server == "" {
+			cfg, err = loadSections(path, nil, "", "source", "name")
 		}
+	}
+	if err != nil {
 		return nil, err
+	}
+	if cfg.Source.Capture.ReadsLog() {
+		cfg.Source.RepAgent.Server = repagent.ServerName(cfg)
 	}
 	return &cfg.Source, nil
 }
 
+// loadSections parses some sections of a file, with a line that stands in for
+// another. If it finds none, it fails with absent.
+func loadSections(path string, absent error, standIn string, names ...string) (*config.Pipeline, error) {
+	text := sections(path, names)
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if absent != nil && (text == "" || err != nil) {
+		return nil, absent
+	}
+	cfg, err := config.Parse([]byte(text+"\n"+standIn+"\ntarget: {url: 'jsonl:-'}\ntables: [none]\n"), dir)
+	if e, ok := errors.AsType[*config.Error](err); ok {
+		e.File = path
+	}
+	return cfg, err
+}
+
 var topLevelKey = regexp.MustCompile(`^["']?(\w+)["']?\s*:`)
 
-// sourceSection returns the file with all other sections blanked, so that lines
+// sections returns the file with all other sections blanked, so that lines
 // keep their numbers. It is empty if it finds no such section.
-func sourceSection(path string) string {
+func sections(path string, names []string) string {
 	const limit = 1 << 20
 	f, err := os.Open(path)
 	if err != nil {
@@ -51,7 +68,7 @@ func sourceSection(path string) string {
 	inside, found := false, false
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
 		if m := topLevelKey.FindStringSubmatch(line); m != nil {
-			inside = m[1] == "source"
+			inside = slices.Contains(names, m[1])
 		}
 		if found = found || inside; !inside {
 			line = "\n"

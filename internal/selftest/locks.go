@@ -17,6 +17,11 @@ var lockCases = []testCase{
 	{"lock-nowait", "under set lock nowait it ends so at once, and the next batch works", lockNowait},
 }
 
+// writerCases are how any capture waits out a table's open transactions.
+var writerCases = []testCase{
+	{"lock-table", "a lock table that meets an open write ends with message 12207", lockTable},
+}
+
 const errLockWait = 12205
 
 // impatiently runs a batch that fails rather than wait for a lock. The second

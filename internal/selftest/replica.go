@@ -18,6 +18,7 @@ import (
 
 // replica is the product's pipeline from one scratch table, which has a unique
 // column id, to JSON lines in memory, and the rows that those lines add up to.
+// In a case of the log, it is that table's share of the logPipeline.
 type replica struct {
 	lab      *lab
 	table    string
@@ -37,16 +38,18 @@ verify: {watch: 0s}
 tables: [%s]
 `
 
-// scratchSource shows a pipeline its one table, which List would hide, and none
+// scratchSource shows a pipeline its own tables, which List would hide, and none
 // of the user's.
 type scratchSource struct {
 	*ase.Source
-	table string
+	wanted func(table string) bool
 }
 
 func (s scratchSource) List(ctx context.Context) ([]pipeline.Object, error) {
-	return s.ListNamed(ctx, func(name string) bool { return name == s.table })
+	return s.ListNamed(ctx, s.wanted)
 }
+
+func named(table string) func(string) bool { return func(name string) bool { return name == table } }
 
 // replicate sets up capture on the table, and copies it.
 func (l *lab) replicate(table string) *replica {
@@ -57,7 +60,9 @@ func (l *lab) replicate(table string) *replica {
 
 func (l *lab) newReplica(table string, adjust ...func(*config.Pipeline)) *replica {
 	r := &replica{lab: l, table: table, rows: map[string]image{}}
-	if !l.stopped() {
+	if l.logged {
+		l.joinLog()
+	} else if !l.stopped() {
 		l.check("opening the pipeline", r.open(adjust))
 	}
 	return r
@@ -67,31 +72,55 @@ func (r *replica) open(adjust []func(*config.Pipeline)) error {
 	l := r.lab
 	// Names are cut to 40 characters within those of capture objects, which
 	// leaves all of the case's prefix.
-	cfg, err := config.Parse(fmt.Appendf(nil, pipelineFile, strings.TrimPrefix(r.table, objectPrefix), r.table), l.scratch.dir)
+	cfg, err := scratchConfig(l.Source, r.table, r.table, l.scratch.dir)
 	if err != nil {
 		return err
 	}
-	// The way to reach the server is the user's. What changes values or keeps
-	// the pipeline from setting itself up is not.
-	plain, s := cfg.Source, *l.Source
-	s.Setup, s.Trim, s.EmptyStrings, s.OnInvalidText = plain.Setup, plain.Trim, plain.EmptyStrings, plain.OnInvalidText
-	s.KeepDelivered, s.MaxBacklog, s.OnFull = plain.KeepDelivered, plain.MaxBacklog, plain.OnFull
-	s.Connections = min(s.Connections, 3)
-	cfg.Source = s
+	if !l.captures() {
+		cfg.Source.Capture = config.CaptureNone
+	}
 	for _, change := range adjust {
 		change(cfg)
 	}
-	p, closePipeline, err := connect.Open(l.ctx, cfg, connect.Options{StateDir: l.scratch.dir, Stdout: &r.lines, Log: slog.New(slog.DiscardHandler)})
+	p, closePipeline, err := openPipeline(l.ctx, cfg, connect.Options{StateDir: l.scratch.dir, Stdout: &r.lines, Log: slog.New(slog.DiscardHandler)}, named(r.table))
+	if err == nil {
+		r.pipeline, l.closers = p, append(l.closers, closePipeline)
+	}
+	return err
+}
+
+// scratchConfig takes the way to reach the server from the user's file. What changes
+// values, keeps the pipeline from setting itself up or is the user's own spool, it does not.
+func scratchConfig(source *config.Source, name, tables, dir string) (*config.Pipeline, error) {
+	cfg, err := config.Parse(fmt.Appendf(nil, pipelineFile, strings.TrimPrefix(name, objectPrefix), tables), dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	l.closers = append(l.closers, closePipeline)
+	plain, s := cfg.Source, *source
+	s.Setup, s.Trim, s.EmptyStrings, s.OnInvalidText = plain.Setup, plain.Trim, plain.EmptyStrings, plain.OnInvalidText
+	s.KeepDelivered, s.MaxBacklog, s.OnFull = plain.KeepDelivered, plain.MaxBacklog, plain.OnFull
+	s.Spool, s.Ack, s.ExcludeUsers, s.LogWarning = plain.Spool, plain.Ack, plain.ExcludeUsers, plain.LogWarning
+	s.Connections = min(s.Connections, 3)
+	cfg.Source = s
+	return cfg, nil
+}
+
+// openPipeline returns one that sees only the wanted tables, and what closes it.
+func openPipeline(ctx context.Context, cfg *config.Pipeline, options connect.Options, wanted func(string) bool) (*pipeline.Pipeline, func(), error) {
+	p, closePipeline, err := connect.Open(ctx, cfg, options)
+	if err != nil {
+		return nil, nil, err
+	}
 	source, ok := p.Source.(*ase.Source)
-	if !ok {
-		return errors.New("selftest knows only SAP ASE")
+	if err = p.TargetErr; !ok {
+		err = errors.New("selftest knows only SAP ASE")
 	}
-	p.Source, r.pipeline = scratchSource{source, r.table}, p
-	return p.TargetErr
+	if err != nil {
+		closePipeline()
+		return nil, nil, err
+	}
+	p.Source = scratchSource{source, wanted}
+	return p, closePipeline, nil
 }
 
 // event is a JSON line.
@@ -135,7 +164,11 @@ func (r *replica) catchUp() (events []event) {
 	if l.stopped() {
 		return nil
 	}
-	l.check("running the pipeline", r.pipeline.Run(l.ctx, pipeline.RunOptions{UntilCaughtUp: true}))
+	if l.logged {
+		r.lines.Write(l.shared.catchUp(l, r.table))
+	} else {
+		l.check("running the pipeline", r.pipeline.Run(l.ctx, pipeline.RunOptions{UntilCaughtUp: true}))
+	}
 	for decoder := json.NewDecoder(&r.lines); !l.stopped() && decoder.More(); {
 		var e event
 		l.check("reading the pipeline's output", decoder.Decode(&e))
@@ -173,4 +206,7 @@ func (r *replica) needsSetup() bool {
 }
 
 // captures reports whether the source's changes are followed, and not only copied.
-func (l *lab) captures() bool { return anyCapture(l.Source.Capture) }
+// Only the log's own cases may touch the log.
+func (l *lab) captures() bool {
+	return l.logged || anyCapture(l.Source.Capture) && !l.Source.Capture.ReadsLog()
+}

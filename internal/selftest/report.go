@@ -64,6 +64,29 @@ func (r *Report) add(result Result) {
 	}
 }
 
+// LogUntested reports whether the report has cases of the log, and all were skipped.
+func (r *Report) LogUntested() bool {
+	cases := slices.DeleteFunc(slices.Clone(r.Cases), func(c Result) bool { return !usesLog(c.Name) })
+	return r.Capture.ReadsLog() && len(cases) > 0 && !slices.ContainsFunc(cases, func(c Result) bool { return c.Outcome != Skipped })
+}
+
+// siteError is a fault whose words may name anything of the site. A report has public instead.
+type siteError struct {
+	public string
+	cause  error
+}
+
+func (e *siteError) Error() string { return e.cause.Error() }
+func (e *siteError) Unwrap() error { return e.cause }
+
+var quoted = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+
+// quoting is for a fault in reading the log. That has everyone's transactions, so
+// what the fault quotes of it may be the user's.
+func quoting(err error) error {
+	return &siteError{cause: err, public: quoted.ReplaceAllString(err.Error(), "[private]")}
+}
+
 // stepError is a fault in something that a case tried. The step is our own
 // words, and the cause may be anyone's.
 type stepError struct {
@@ -85,7 +108,7 @@ type redactor struct {
 func (r *run) newRedactor() *redactor {
 	e := r.Source.Endpoint
 	return newRedactor(r.scratch.id, []string{e.Password.Reveal(), r.Writer.Password.Reveal()},
-		[]string{e.Addr(), e.Host, e.Database, e.User, r.server.Login, r.server.User, r.Writer.User, r.Source.TLS.ServerName, filepath.Dir(r.scratch.dir)})
+		[]string{e.Addr(), e.Host, e.Database, e.User, r.server.Login, r.server.User, r.Writer.User, r.Source.TLS.ServerName, r.Source.RepAgent.Server, filepath.Dir(r.scratch.dir)})
 }
 
 func newRedactor(runID string, passwords, names []string) *redactor {
@@ -153,6 +176,9 @@ func (r *redactor) forReport(err error) string {
 	text, step := err.Error(), ""
 	if e, ok := errors.AsType[*stepError](err); ok {
 		step = e.step + ": "
+	}
+	if e, ok := errors.AsType[*siteError](err); ok {
+		text = step + e.public
 	}
 	_, network := errors.AsType[net.Error](err)
 	if numbers := serverError.FindAllString(text, -1); numbers != nil {

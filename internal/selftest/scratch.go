@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -134,16 +135,21 @@ func (s *scratch) remove(ctx context.Context, prefix string) error {
 	}
 }
 
-func (s *scratch) close(ctx context.Context) error {
-	defer s.keeper.Close()
+// abandon ends the run, and leaves its objects to the next.
+func (s *scratch) abandon() {
+	s.keeper.Close()
 	_ = os.RemoveAll(s.dir) // it is small, and in the folder for such things
+}
+
+func (s *scratch) close(ctx context.Context) error {
+	defer s.abandon()
 	if err := s.remove(ctx, runPrefix+s.id); err != nil {
 		return fmt.Errorf("scratch objects named %s%s_* may be left on the source, and the next selftest removes them: %w", runPrefix, s.id, err)
 	}
 	return nil
 }
 
-// sweep drops the objects of runs that were killed, and counts them.
+// sweep releases the log for runs that were killed, drops their objects, and counts those.
 func (s *scratch) sweep(ctx context.Context) (removed int, err error) {
 	// Objects come first: a run that starts between the two queries has none listed.
 	objects, err := s.list(ctx)
@@ -154,7 +160,17 @@ func (s *scratch) sweep(ctx context.Context) (removed int, err error) {
 	if err := s.source.Rows(ctx, selectProcesses, func(q *ase.Query) { processes[scanProcess(q)] = true }); err != nil && !isDenied(err) {
 		return 0, err
 	}
-	for _, o := range abandoned(objects, processes) {
+	objects = abandoned(objects, processes)
+	for _, o := range slices.Clone(objects) {
+		if o.name.Table != claimTable(o.run, claimLabel) {
+			continue
+		}
+		if failure := s.releaseLog(ctx, o.run); failure != nil {
+			err = errors.Join(err, failure)
+			objects = slices.DeleteFunc(objects, func(kept scratchObject) bool { return kept.run == o.run })
+		}
+	}
+	for _, o := range objects {
 		_ = os.RemoveAll(stateDir(o.run)) // it may have been on another host
 		if failure := s.drop(ctx, o); failure != nil {
 			err = errors.Join(err, failure)

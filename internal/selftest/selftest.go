@@ -2,11 +2,12 @@
 // scratch tables that it removes.
 //
 // A case states one fact and observes it in a lab (lab.go), with plain SQL or
-// through a real pipeline (replica.go). A capture mode adds its cases to
+// through a real pipeline (replica.go; for the log, logpipeline.go). A capture mode adds its cases to
 // suites, and shows in deviation_test.go that each of them can fail.
 package selftest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,15 +36,32 @@ type suite struct {
 
 func always(config.Capture) bool          { return true }
 func anyCapture(mode config.Capture) bool { return mode != config.CaptureNone }
+func byTriggers(mode config.Capture) bool { return mode == config.CaptureTriggers }
 
-func only(mode config.Capture) func(config.Capture) bool {
-	return func(other config.Capture) bool { return other == mode }
-}
+var logCases = slices.Concat(agentCases, logValueCases, logChangeCases, positionCases)
 
 var suites = []suite{
 	{always, slices.Concat(valueCases, catalogCases, lockCases)},
-	{anyCapture, captureCases},
-	{only(config.CaptureTriggers), slices.Concat(applicationCases, queueCases, definitionCases)},
+	{byTriggers, slices.Concat(captureCases, applicationCases, queueCases)},
+	{anyCapture, writerCases},
+	{byTriggers, definitionCases},
+	{config.Capture.ReadsLog, logCases},
+}
+
+func usesLog(name string) bool {
+	return slices.ContainsFunc(logCases, func(c testCase) bool { return c.name == name })
+}
+
+// chosen reports whether the case is to be in the report. Unless they are asked for,
+// a log's report lacks the cases for triggers, and the others lack those for a log.
+func (o *Options) chosen(s suite, c testCase) bool {
+	switch mode := o.Source.Capture; {
+	case len(o.Cases) > 0:
+		return slices.Contains(o.Cases, c.name)
+	case mode.ReadsLog():
+		return s.applies(mode)
+	}
+	return !usesLog(c.name)
 }
 
 // Names lists the cases in the order that they run.
@@ -75,6 +93,9 @@ type Options struct {
 	// result's Detail has the server's own words, and may name the login, the
 	// database and the host. It never has a password.
 	Progress func(Result)
+
+	// patience stands in for pointPatience in tests.
+	patience time.Duration
 }
 
 // Login is a name and its password.
@@ -91,6 +112,12 @@ type run struct {
 	scratch *scratch
 	// obstacle, if set, keeps every case from running.
 	obstacle error
+
+	// shared is the pipeline of the log's cases, from when the log is claimed until
+	// it has been released.
+	shared *logPipeline
+	// logObstacle, if set, keeps the rest of those from running.
+	logObstacle error
 }
 
 // Run runs the cases, one after another. A case that fails is no error. The
@@ -102,6 +129,11 @@ func Run(ctx context.Context, o Options) (report *Report, err error) {
 			return nil, config.Errorf(0, "there is no case %s; the nearest is %s", name, config.Nearest(name, Names()))
 		}
 	}
+	if o.Source.Capture.ReadsLog() && (len(o.Cases) == 0 || slices.ContainsFunc(o.Cases, usesLog)) {
+		o.Log.Warn("try `capture: repagent` on a server that is not in production first: the log-* cases start its Replication Agent, " +
+			"and hold the database's log until they end; Ctrl-C stops them and cleans up")
+	}
+	o.patience = cmp.Or(o.patience, pointPatience)
 	r := &run{Options: o}
 	if r.source, err = ase.New(o.Source); err != nil {
 		return nil, err
@@ -118,7 +150,7 @@ func Run(ctx context.Context, o Options) (report *Report, err error) {
 	}
 	defer func() {
 		// Leftovers are the worse news, and must not read as a mere interruption.
-		if left := r.scratch.close(ctx); left != nil {
+		if left := r.close(ctx); left != nil {
 			err = left
 		}
 	}()
@@ -131,6 +163,16 @@ func Run(ctx context.Context, o Options) (report *Report, err error) {
 		return nil, err
 	}
 	return r.runCases(ctx, report)
+}
+
+// close keeps the scratch tables if the log cannot be released, since the next
+// selftest goes by them.
+func (r *run) close(ctx context.Context) error {
+	if err := r.leaveLog(ctx); err != nil {
+		r.scratch.abandon()
+		return err
+	}
+	return r.scratch.close(ctx)
 }
 
 func (r *run) describe(ctx context.Context) (report *Report, err error) {
@@ -181,12 +223,14 @@ func (r *run) runCases(ctx context.Context, report *Report) (*Report, error) {
 	private := r.newRedactor()
 	for _, s := range suites {
 		for _, c := range s.cases {
-			if len(r.Cases) > 0 && !slices.Contains(r.Cases, c.name) {
+			if !r.chosen(s, c) {
 				continue
 			}
 			err := r.obstacle
 			if !s.applies(r.Source.Capture) {
 				err = skip("source.capture is " + string(r.Source.Capture))
+			} else if err == nil && usesLog(c.name) {
+				err = r.tryOnLog(ctx, c, len(report.Cases)+1)
 			} else if err == nil {
 				err = r.try(ctx, c, len(report.Cases)+1)
 			}
@@ -213,6 +257,28 @@ func (r *run) try(ctx context.Context, c testCase, number int) error {
 		return fmt.Errorf("it did not end within %s: %w", caseTimeout, l.err)
 	}
 	return l.err
+}
+
+// tryOnLog gives the case after a failed one a new pipeline, since a fault in the log
+// stops all of a pipeline's tables.
+func (r *run) tryOnLog(ctx context.Context, c testCase, number int) error {
+	if r.logObstacle != nil {
+		return r.logObstacle
+	}
+	err := r.try(ctx, testCase{run: func(l *lab) {
+		if l.logged = true; r.shared == nil {
+			l.needFreeLog()
+		}
+		if l.stopped() {
+			r.logObstacle = skip("the log cannot be used; see " + c.name)
+		} else if c.run(l); l.unconnected {
+			r.logObstacle = skip("the pipeline did not start; see " + c.name)
+		}
+	}}, number)
+	if outcomeOf(err) == Failed && ctx.Err() == nil && r.leaveLog(ctx) != nil {
+		r.logObstacle = skip("the log was not released after " + c.name) // the end of the run tries again, and reports
+	}
+	return err
 }
 
 // skip is the reason why a case says nothing about this server.

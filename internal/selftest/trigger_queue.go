@@ -12,7 +12,6 @@ var queueCases = []testCase{
 	{"wide-sort", "an update of 250 columns of varying length is logged with its old row", wideSort},
 	{"dirty-count", "a count at isolation 0 sees uncommitted changes without waiting", dirtyCount},
 	{"purge-locks", "a purge of 150 changes does not hold up writers", purgeLocks},
-	{"lock-table", "a lock table that meets an open write ends with message 12207", lockTable},
 }
 
 // waiting holds for the rows of a change table that have not been delivered.

@@ -119,7 +119,7 @@ func (s *session) helpAgent(args []string) {
 	s.record(
 		textCell("dbname", db.name), intCell("spid", bit(status.State != repagent.Stopped, db.agent.spid)),
 		textCell("start_marker", status.Start.String()), textCell("end_marker", db.log.Last().String()),
-		textCell("current_marker", status.Current.String()), textCell("sleep_status", state[0]), textCell("state", state[1]),
+		textCell("current_marker", status.Current.String()), textCell([]string{"sleep_status", "waiting_for"}[btoi(s.srv.deviates(AgentStatusRenamed))], state[0]), textCell("state", state[1]),
 		intCell("retry_count", status.Retries), intCell("last_error", status.LastError),
 	)
 }

@@ -99,6 +99,9 @@ func (db *database) initialAgentSettings() agentSettings {
 		settings[option.name] = option.initial
 	}
 	settings["connect dataserver"], settings["connect database"] = serverName, db.name
+	if db.srv.deviates(AgentLargerBuffer) {
+		settings["send buffer size"] = "4k"
+	}
 	return settings
 }
 
@@ -130,13 +133,15 @@ func (srv *Server) agentConfig(settings agentSettings) repagent.Config {
 	seconds := func(name string) time.Duration { return time.Duration(settings.number(name)) * srv.opts.AgentSecond }
 	return repagent.Config{
 		Interfaces: srv.opts.Interfaces, Server: settings["rs servername"], User: settings["rs username"], Password: settings["rs password"],
-		EncryptPassword: settings.isOn("net password encryption"), SendMaintenance: settings.isOn("send maint xacts to replicate"),
+		EncryptPassword: settings.isOn("net password encryption") || srv.deviates(AgentEncryptsLogin), SendMaintenance: settings.isOn("send maint xacts to replicate"),
 		DataServer: settings["connect dataserver"], Database: settings["connect database"], Charset: srv.charset.Name(),
 		BigEndian: srv.opts.AgentBigEndian, Version: srv.opts.LTLVersion,
 		PacketSize: settings.number("send buffer size") << 10, BatchBytes: bit(settings.isOn("batch ltl"), settings.number("ltl batch size")),
 		ScanBatch: settings.number("scan batch size"), ScanTimeout: seconds("scan timeout"), RetryTimeout: seconds("retry timeout"),
 		ResendOpen: srv.opts.AgentResendsOpen, OmitLong: srv.opts.OmitLongColumns,
 		ShortFloats: srv.deviates(LTLShortFloats), LittleEndianUnicode: srv.deviates(LTLLittleEndianUnicode), ResendLate: srv.deviates(LTLResendsLate),
+		ShortNames: srv.deviates(LTLShortNames), OmitNulls: srv.deviates(LTLOmitsNulls), OneTransactionID: srv.deviates(LTLOneTransactionID),
+		KeepPoint: srv.deviates(PointStays), Distortion: srv.logDistortion,
 	}
 }
 
@@ -188,7 +193,7 @@ func (s *session) disableAgent(db *database, how string) {
 		panic(errorf(18379, "Illegal value for the Replication Agent configuration parameter 'disable'."))
 	}
 	db.needAgentStopped()
-	if db.agent = (agentThread{}); how == "" {
+	if db.agent = (agentThread{}); how == "" && !s.srv.deviates(PointKept) {
 		db.log.Release()
 	}
 	s.print("Replication Agent disabled for database '%s'.", db.name)
@@ -211,5 +216,6 @@ func (s *session) listAgentOptions(db *database, name string) {
 			rows = append(rows, []string{name, initial[name], configured[name], running[name]})
 		}
 	}
-	s.result([]string{"Parameter_Name", "Default_Value", "Config_Value", "Run_Value"}, rows...)
+	value := []string{"Config_Value", "Setting"}[btoi(s.srv.deviates(AgentOptionsRenamed))]
+	s.result([]string{"Parameter_Name", "Default_Value", value, "Run_Value"}, rows...)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
 	"github.com/syphon-cdc/syphon/internal/sim/ase/store"
+	"github.com/syphon-cdc/syphon/internal/sim/ase/translog"
 	"github.com/syphon-cdc/syphon/internal/sim/tsql"
 	"github.com/syphon-cdc/syphon/internal/wire/charset"
 )
@@ -83,6 +84,33 @@ const (
 	LTLOmitsLongUpdate     Deviation = "ltl-omits-long-update"
 	LTLOmitsTruncate       Deviation = "ltl-omits-truncate"
 	LTLResendsLate         Deviation = "ltl-resends-late"
+	LTLUnsignedCapped      Deviation = "ltl-unsigned-capped"
+	LTLMoneyInCents        Deviation = "ltl-money-in-cents"
+	LTLNoMicroseconds      Deviation = "ltl-no-microseconds"
+	LTLBlankAsNull         Deviation = "ltl-blank-as-null"
+	LTLTimestampReversed   Deviation = "ltl-timestamp-reversed"
+	LTLEndsAtZero          Deviation = "ltl-ends-at-zero"
+	LTLShortStrings        Deviation = "ltl-short-strings"
+	LTLASCIIText           Deviation = "ltl-ascii-text"
+	LTLIdentityAsZero      Deviation = "ltl-identity-as-zero"
+	LTLShortNames          Deviation = "ltl-short-names"
+	LTLOmitsNulls          Deviation = "ltl-omits-nulls"
+	LTLOmitsDeletes        Deviation = "ltl-omits-deletes"
+	LTLOmitsUndo           Deviation = "ltl-omits-undo"
+	LTLOmitsDDL            Deviation = "ltl-omits-ddl"
+	LTLCommitsRollback     Deviation = "ltl-commits-rollback"
+	LTLOneTransactionID    Deviation = "ltl-one-transaction-id"
+	AgentEncryptsLogin     Deviation = "agent-encrypts-login"
+	AgentLargerBuffer      Deviation = "agent-larger-buffer"
+	AgentOptionsRenamed    Deviation = "agent-options-renamed"
+	AgentStatusRenamed     Deviation = "agent-status-renamed"
+	AgentUnlisted          Deviation = "agent-unlisted"
+	MarkUnlisted           Deviation = "mark-unlisted"
+	LongMarkUnlisted       Deviation = "long-mark-unlisted"
+	UnmarkIgnored          Deviation = "unmark-ignored"
+	PointUnlisted          Deviation = "point-unlisted"
+	PointStays             Deviation = "point-stays"
+	PointKept              Deviation = "point-kept"
 )
 
 var effects = map[Deviation]string{
@@ -148,6 +176,33 @@ var effects = map[Deviation]string{
 	LTLOmitsLongUpdate:     "the Replication Agent does not send an update of only text, unitext or image columns",
 	LTLOmitsTruncate:       "the Replication Agent does not send truncate table",
 	LTLResendsLate:         "a Replication Agent that resumes leaves out the first transaction to begin after the position given",
+	LTLUnsignedCapped:      "the Replication Agent sends an unsigned bigint as at most 2^63 - 1",
+	LTLMoneyInCents:        "the Replication Agent sends money with two decimals",
+	LTLNoMicroseconds:      "the Replication Agent sends bigtime and bigdatetime in whole milliseconds",
+	LTLBlankAsNull:         "the Replication Agent sends a varchar of one blank as NULL",
+	LTLTimestampReversed:   "the Replication Agent sends a timestamp with its bytes reversed",
+	LTLEndsAtZero:          "the Replication Agent ends a binary value at its first zero byte",
+	LTLShortStrings:        "the Replication Agent cuts a varchar to 255 bytes",
+	LTLASCIIText:           "the Replication Agent sends a question mark for each character of a varchar beyond ASCII",
+	LTLIdentityAsZero:      "the Replication Agent sends an identity column as 0",
+	LTLShortNames:          "the Replication Agent cuts a column's name to 63 bytes",
+	LTLOmitsNulls:          "the Replication Agent leaves NULL columns out of a row",
+	LTLOmitsDeletes:        "the Replication Agent sends no delete, not even as part of a change of keys",
+	LTLOmitsUndo:           "the Replication Agent does not send the rollback of a statement that failed",
+	LTLOmitsDDL:            "the Replication Agent sends no transaction for DDL",
+	LTLCommitsRollback:     "the Replication Agent sends a rollback as a commit",
+	LTLOneTransactionID:    "the Replication Agent gives every transaction the same id",
+	AgentEncryptsLogin:     "the Replication Agent encrypts its password, whatever net password encryption says",
+	AgentLargerBuffer:      "the Replication Agent's send buffer size is 4k by default",
+	AgentOptionsRenamed:    "sp_config_rep_agent has another name for Config_Value",
+	AgentStatusRenamed:     "sp_help_rep_agent has another name for sleep_status",
+	AgentUnlisted:          "sysprocesses has no row for the Replication Agent",
+	MarkUnlisted:           "sysobjects does not show that a table is marked for replication",
+	LongMarkUnlisted:       "syscolumns does not show that a long column is replicated",
+	UnmarkIgnored:          "sp_setreptable with false has no effect",
+	PointUnlisted:          "syslogshold has no row for the secondary truncation point",
+	PointStays:             "the secondary truncation point does not follow the answers to get truncation",
+	PointKept:              "neither dbcc settrunc nor disabling the Replication Agent releases the secondary truncation point",
 }
 
 // Deviations lists them all, by name.
@@ -166,23 +221,22 @@ func singleByte(name string) encoding {
 	return encoding{cs}
 }
 
-// distorted applies the deviations in how a value is sent.
-func (r *reply) distorted(encode cellEncoder, position int, col *column) cellEncoder {
-	var distort func(v *datum.Value)
-	switch d, k := r.s.srv.opts.Deviation, col.typ.Kind; {
+// distortion is what a deviation does to the values of a type, or nil.
+func distortion(d Deviation, typ datum.Type, nullable bool) (distort func(*datum.Value)) {
+	switch k := typ.Kind; {
 	case d == UnsignedCapped && k == datum.UBigInt:
-		distort = func(v *datum.Value) { *v = num(int64(min(datum.Bits(*v, col.typ), math.MaxInt64))) }
+		distort = func(v *datum.Value) { *v = num(int64(min(datum.Bits(*v, typ), math.MaxInt64))) }
 	case d == MoneyInCents && k.IsMoney():
 		distort = func(v *datum.Value) { v.N -= v.N % 100 }
 	case d == FloatAsReal && k == datum.Float:
 		distort = func(v *datum.Value) { *v = datum.FromFloat(float64(float32(v.Float()))) }
 	case d == NoMicroseconds && (k == datum.BigTime || k == datum.BigDateTime):
 		distort = func(v *datum.Value) { v.N -= v.N % 1000 }
-	case d == BlankAsNull && k == datum.VarChar && col.nullable:
+	case d == BlankAsNull && k == datum.VarChar && nullable:
 		distort = func(v *datum.Value) { v.Null = v.S == " " }
 	case d == VarbinaryPadded && k == datum.VarBinary:
-		distort = func(v *datum.Value) { v.S += strings.Repeat("\x00", max(int(col.typ.Len)-len(v.S), 0)) }
-	case d == TimestampReversed && col.typ.User == userTimestamp:
+		distort = func(v *datum.Value) { v.S += strings.Repeat("\x00", max(int(typ.Len)-len(v.S), 0)) }
+	case d == TimestampReversed && typ.User == userTimestamp:
 		distort = func(v *datum.Value) {
 			b := []byte(v.S)
 			slices.Reverse(b)
@@ -190,7 +244,35 @@ func (r *reply) distorted(encode cellEncoder, position int, col *column) cellEnc
 		}
 	case d == BigEndianUnicode && k.IsUnicode():
 		distort = func(v *datum.Value) { v.S = datum.DecodeUTF16(string(datum.SwapUnits(datum.AppendUTF16(nil, v.S)))) }
-	default:
+	}
+	return distort
+}
+
+// logTwins do to the log what others do to a reply.
+var logTwins = map[Deviation]Deviation{
+	LTLUnsignedCapped: UnsignedCapped, LTLMoneyInCents: MoneyInCents, LTLNoMicroseconds: NoMicroseconds,
+	LTLBlankAsNull: BlankAsNull, LTLTimestampReversed: TimestampReversed,
+}
+
+// logDistortion is what the deviation does to a column's values as an agent sends them, or nil.
+func (srv *Server) logDistortion(col *translog.Column) func(*datum.Value) {
+	switch d, k := srv.opts.Deviation, col.Type.Kind; {
+	case d == LTLEndsAtZero && k.IsBinary():
+		return func(v *datum.Value) { v.S, _, _ = strings.Cut(v.S, "\x00") }
+	case d == LTLShortStrings && k == datum.VarChar:
+		return func(v *datum.Value) { v.S = v.S[:min(len(v.S), 255)] }
+	case d == LTLASCIIText && k == datum.VarChar:
+		return func(v *datum.Value) { v.S = asciiOnly(tsql.Literal{Text: v.S}).Text }
+	case d == LTLIdentityAsZero && col.Identity:
+		return func(v *datum.Value) { *v = zero }
+	}
+	return distortion(logTwins[srv.opts.Deviation], col.Type, true)
+}
+
+// distorted applies the deviations in how a value is sent.
+func (r *reply) distorted(encode cellEncoder, position int, col *column) cellEncoder {
+	distort := distortion(r.s.srv.opts.Deviation, col.typ, col.nullable)
+	if distort == nil {
 		return encode
 	}
 	return func(b []byte, v datum.Value) []byte {

@@ -86,7 +86,7 @@ func (s *session) branchIn(db *database, write translog.Kind) *branch {
 // logRow logs a write, whose place in s.undo is given. A row that it does not have is empty.
 func (s *session) logRow(o *object, kind translog.Kind, change int, before, after string) {
 	b := s.branchIn(o.db, kind)
-	if o.marking == nil {
+	if o.marking == nil || kind == translog.Delete && s.srv.deviates(LTLOmitsDeletes) {
 		b.log.Occupy(len(before) + len(after))
 		return
 	}
@@ -119,7 +119,7 @@ func (s *session) logUndo(mark int, sent bool) {
 // logEnd must come before the transaction's locks are released, so that the log has commits in their true order.
 func (s *session) logEnd(committed bool) {
 	how := translog.Rollback
-	if committed && (s.explicit || len(s.undo) > 0) { // a lone statement that failed is rolled back
+	if committed && (s.explicit || len(s.undo) > 0) || s.srv.deviates(LTLCommitsRollback) { // a lone statement that failed is rolled back
 		how = translog.Commit
 	}
 	for _, b := range s.branches {
@@ -141,7 +141,9 @@ func definitionName(command string) string {
 
 // logDefinition logs a command such as CREATE TABLE, once it has succeeded.
 func (s *session) logDefinition(db *database, command string) {
-	s.logEmpty(db, definitionName(command))
+	if !s.srv.deviates(LTLOmitsDDL) {
+		s.logEmpty(db, definitionName(command))
+	}
 }
 
 func (s *session) logTruncate(o *object) {

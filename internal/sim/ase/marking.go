@@ -111,6 +111,7 @@ func (s *session) setReplicatedTable(args []string) {
 		switch {
 		case (o.marking != nil) == (flag == "true"):
 			panic(errorf(17962, "The replication status for '%s' is already set to %s. Replication status for '%[1]s' does not change.", name, flag))
+		case flag == "false" && s.srv.deviates(UnmarkIgnored):
 		case flag == "false":
 			o.marking = nil
 		case mode == "owner_off" && slices.ContainsFunc(o.db.objects, clashes):

@@ -181,7 +181,7 @@ func describeObject(o *object, add put) {
 		}
 	}
 	kinds := map[string]int{kindSystem: 1, kindView: 2, kindTable: 3, kindProcedure: 4, kindDefault: 6, kindCheck: 7, kindTrigger: 8, kindReference: 9}
-	sysstat := kinds[o.kind] | bit(o.marking != nil, math.MinInt16)
+	sysstat := kinds[o.kind] | bit(o.marking != nil && !o.db.srv.deviates(MarkUnlisted), math.MinInt16)
 	add(str(o.name), num(o.id), num(o.owner.id), str(o.kind), zero, num(sysstat), zero, num(int16(o.schemaCount)), num(status),
 		o.created, o.created, idOrZero(triggers[0]), idOrZero(triggers[1]), idOrZero(triggers[2]))
 }
@@ -247,7 +247,7 @@ func (o *object) allColumns() []*column {
 func describeColumns(o *object, add put) {
 	bits := 0
 	for i, col := range o.allColumns() {
-		status := bit(col.nullable, 8) | bit(col.identity, 128) | int(o.replicationOf(col))
+		status := bit(col.nullable, 8) | bit(col.identity, 128) | bit(!o.db.srv.deviates(LongMarkUnlisted), int(o.replicationOf(col)))
 		if col.typ.Kind == datum.Bit {
 			status, bits = status|bits%8, bits+1
 		}
@@ -426,6 +426,11 @@ func describeProcesses(asker *session, add put) {
 		name.Null = s.tranCount == 0
 		add(num(s.spid), str(status), num(s.login.id), str(s.host), str(s.program), str(command), num(blocker), num(s.db.id),
 			num(cmp.Or(s.userIn(s.db), &user{}).id), name)
+	}
+	for _, db := range asker.srv.databases {
+		if db.agent.isRunning() && !asker.srv.deviates(AgentUnlisted) {
+			add(num(db.agent.spid), str("background"), zero, str(""), str(""), str("REP AGENT"), zero, num(db.id), zero, datum.Null)
+		}
 	}
 }
 

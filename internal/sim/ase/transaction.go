@@ -245,7 +245,7 @@ func (s *session) commit() {
 
 // undoTo takes back all but the first mark changes.
 func (s *session) undoTo(mark int) {
-	s.logUndo(mark, true)
+	s.logUndo(mark, !s.srv.deviates(LTLOmitsUndo) && !s.srv.deviates(LTLCommitsRollback))
 	for len(s.undo) > mark {
 		c := s.undo[len(s.undo)-1]
 		s.undo = slices.Delete(s.undo, len(s.undo)-1, len(s.undo))

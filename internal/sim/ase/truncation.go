@@ -42,7 +42,9 @@ func (s *session) setTruncation(args []expr) {
 	switch log := s.db.log; {
 	case len(args) < 2 || word(0) != "ltm":
 	case len(args) == 2 && word(1) == "ignore":
-		change = log.Release
+		if change = log.Release; s.srv.deviates(PointKept) {
+			change = func() {}
+		}
 	case len(args) == 2 && word(1) == "valid":
 		change = log.Hold
 	case len(args) == 3 && word(1) == "gen_id" && args[2].typ.Kind.IsInteger():
@@ -60,7 +62,7 @@ func (s *session) setTruncation(args []expr) {
 
 // describeTruncationPoint adds the row of syslogshold for a secondary truncation point.
 func describeTruncationPoint(db *database, add put) {
-	if point := db.log.Point(); point.Valid {
+	if point := db.log.Point(); point.Valid && !db.srv.deviates(PointUnlisted) {
 		since, _ := datum.FitTime(datum.FromTime(point.Since), datum.DateTime)
 		add(num(db.id), zero, zero, num(int(point.Page)), since, str("$replication_truncation_point"))
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
 	"github.com/syphon-cdc/syphon/internal/sim/ase/translog"
 )
 
@@ -36,7 +37,10 @@ type Config struct {
 	OmitLong bool
 
 	// Ways to be wrong on purpose.
-	ShortFloats, LittleEndianUnicode, ResendLate bool
+	ShortFloats, LittleEndianUnicode, ResendLate       bool
+	ShortNames, OmitNulls, OneTransactionID, KeepPoint bool
+	// Distortion gives what is done to a column's values, or nil.
+	Distortion func(*translog.Column) func(*datum.Value)
 
 	// Report is told of each failure, before the agent retries or stops.
 	Report func(*Failure)

@@ -36,7 +36,8 @@ type columnFormat struct {
 	name  string // with its equals sign
 	value valueEncoder
 	// unsent marks a long column that is never replicated.
-	unsent bool
+	unsent  bool
+	distort func(*datum.Value)
 }
 
 func newEncoder(cfg *Config, generation uint16) *encoder {
@@ -56,7 +57,11 @@ func (e *encoder) format(t *translog.Table) *tableFormat {
 			markers = keyColumnName
 		}
 		unsent := col.Type.Kind.IsLong() && col.Replication == translog.Never
-		f.columns = append(f.columns, columnFormat{col, string(appendToken(nil, markers, col.Name)) + "=", e.valueEncoder(col), unsent})
+		name := col.Name
+		if e.cfg.ShortNames {
+			name = name[:min(len(name), 63)]
+		}
+		f.columns = append(f.columns, columnFormat{col, string(appendToken(nil, markers, name)) + "=", e.valueEncoder(col), unsent, e.cfg.Distortion(col)})
 	}
 	e.formats[t] = f
 	return f
@@ -154,8 +159,13 @@ func (e *encoder) appendRow(b []byte, f *tableFormat, layout *datum.Layout, row,
 	for i := range f.columns {
 		col := &f.columns[i]
 		v := layout.Get(row, col.Position)
-		if col.unsent && e.cfg.OmitLong || before != "" && (col.unsent || v == layout.Get(before, col.Position)) {
+		if col.unsent && e.cfg.OmitLong || v.Null && e.cfg.OmitNulls || before != "" && (col.unsent || v == layout.Get(before, col.Position)) {
 			continue
+		}
+		if col.distort != nil && !v.Null {
+			distorted := v // so that v stays off the heap
+			col.distort(&distorted)
+			v = distorted
 		}
 		if len(b) > start {
 			b = append(b, ',')

@@ -52,6 +52,9 @@ func (e *encoder) queueID(at translog.Position, oldest *translog.Transaction) (i
 
 // transactionID returns the part of a transaction's id that comes before the names of its server and database.
 func (e *encoder) transactionID(t *translog.Transaction) (id [10]byte) {
+	if e.cfg.OneTransactionID {
+		return id
+	}
 	be.PutUint64(id[:], uint64(e.generation)<<48|t.Begin.Timestamp())
 	be.PutUint16(id[8:], t.Begin.Row())
 	return id

@@ -63,7 +63,7 @@ func (s *stream) askTruncation() (queueID, error) {
 		return queueID{}, err
 	case answer.generation > generation:
 		return answer, failure(ErrTruncationPoint, "the answer is of generation %d, and the database of %d", answer.generation, generation)
-	case answer.oldest > answer.record || answer.record > s.log.Last() || !s.log.Advance(answer.oldest.Page()):
+	case answer.oldest > answer.record || answer.record > s.log.Last() || !s.cfg.KeepPoint && !s.log.Advance(answer.oldest.Page()):
 		return answer, failure(ErrTruncationPoint, "the answer %s, with its oldest transaction at %s, is not in the log", answer.record, answer.oldest)
 	}
 	s.answered = answer.record
