@@ -182,7 +182,7 @@ func TestLog_SchemaChanges(t *testing.T) {
 	l.untilRows(func() []string { return l.pgRows("select count(*) from t") }, "6")
 	l.ase("drop table t2")
 	l.items("t2", 1)
-	run.says("dropped and created again")
+	run.says("msg=stopped error=\"table dbo.t2")
 	l.ok("reload p.yaml t2")
 	l.converges("t2")
 }
@@ -269,6 +269,31 @@ func TestLog_VerifyAndCutover(t *testing.T) {
 	l.ok("verify p.yaml --repair")
 	l.ok(cutover, "changed since --prepare, equal")
 	l.ase("delete t where id = 1")
-	l.ok(cutover, "written on the source since the cutover")
 	l.fails("teardown p.yaml", "written on the source since the cutover")
+	l.ok(cutover, "written on the source since the cutover")
+}
+
+func TestLog_StartNowKeepsALargeBacklog(t *testing.T) {
+	l := newLogLab(t, asesim.Options{})
+	l.items("t", 2)
+	l.items("u", 500)
+	l.write(file{tables: "t, u", more: "start: now", source: "spool: {limit: 1MB},"})
+	l.ok("setup p.yaml")
+	l.ase("insert t values (3, 'since')")
+	l.churn("u", 40)
+	l.ok(catchUp)
+	l.expect(l.pgRows("select id from t"), "3")
+}
+
+func TestLog_StartNowOfAnAddedTable(t *testing.T) {
+	l := newLogLab(t, asesim.Options{})
+	l.items("t", 2)
+	l.items("u", 2)
+	l.write(file{tables: "u", more: "start: now"})
+	l.ok(catchUp)
+	l.write(file{tables: "t, u", more: "start: now"})
+	l.ok("setup p.yaml")
+	l.ase("insert t values (3, 'since')")
+	l.ok(catchUp)
+	l.expect(l.pgRows("select id from t"), "3")
 }

@@ -232,3 +232,56 @@ func TestLog_TransactionOverTheLimitLosesNothing(t *testing.T) {
 	l.ok(catchUp)
 	l.equal("t")
 }
+
+func TestLog_MergeReloadOnAStandby(t *testing.T) {
+	for _, host := range []string{"", " --state standby"} {
+		t.Run(strings.TrimSpace(host), func(t *testing.T) {
+			l := newLogLab(t, asesim.Options{})
+			l.items("t", 5)
+			l.write(file{tables: "t", source: "ack: target,", targetKeys: "existing: merge,"})
+			l.ok(catchUp)
+			l.ase("delete t where id = 1")
+			l.ok("reload p.yaml t")
+			l.ok(catchUp + host)
+			l.equal("t")
+		})
+	}
+}
+
+func TestLog_TransactionOlderThanTheSetup(t *testing.T) {
+	for _, resends := range []bool{false, true} {
+		t.Run(fmt.Sprint(resends), func(t *testing.T) {
+			l := newLogLab(t, asesim.Options{AgentResendsOpen: resends})
+			l.items("t", 5)
+			l.items("other", 500)
+			l.items("more", 500)
+			old := l.open("update other set label = 'old'")
+			l.churn("more", 2)
+			l.write(file{tables: "t"})
+			l.ok(catchUp)
+			old("update other set label = 'older'")
+			l.ase("delete t where id = 2")
+			l.ok(catchUp)
+			old("commit")
+			l.ase("delete t where id = 1")
+			l.ok(catchUp)
+			l.equal("t")
+		})
+	}
+}
+
+func TestLog_AckSwitchedToTarget(t *testing.T) {
+	l := newLogLab(t, asesim.Options{})
+	l.items("t", 500)
+	l.items("u", 500)
+	l.write(file{tables: "t, u"})
+	run := l.follow("t", "u")
+	l.ok("pause p.yaml t")
+	l.churn("u", 5)
+	l.untilLogIsFree()
+	run.interrupt()
+	l.write(file{tables: "t, u", source: "ack: target,"})
+	l.start("run p.yaml")
+	l.churn("u", 20)
+	l.converges("u")
+}

@@ -63,6 +63,7 @@ func TestLog_SetupByADBA(t *testing.T) {
 		t.Fatal(script, checked)
 	}
 	l.tsql(script)
+	removal := l.ok("teardown p.yaml --print")
 	l.ok(catchUp)
 	l.ase("begin tran delete t where id = 1 commit")
 	l.ok(catchUp)
@@ -76,7 +77,7 @@ func TestLog_SetupByADBA(t *testing.T) {
 		}
 		return err
 	}))
-	l.tsql(l.ok("teardown p.yaml --print"))
+	l.tsql(removal)
 	l.hasNoReplication()
 }
 

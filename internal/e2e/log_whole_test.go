@@ -152,3 +152,15 @@ func TestLog_PausedTableStopsNothingElse(t *testing.T) {
 	l.untilState("dbo.t", "following")
 	l.untilRows(backlog, "0")
 }
+
+func TestLog_FollowingMeansInStep(t *testing.T) {
+	l := newLogLab(t, asesim.Options{})
+	l.bank()
+	l.write(file{tables: "checking, savings", more: "follow: {batch_rows: 1}\nconsistency: transaction"})
+	l.ok(catchUp)
+	l.ase("declare @i int select @i = 0 while @i < 1500 begin begin tran update checking set amount = amount - 1 where id = 1 update savings set amount = amount + 1 where id = 1 commit select @i = @i + 1 end")
+	l.ok("reload p.yaml savings")
+	l.follow("checking", "savings")
+	l.untilState("dbo.savings", "following")
+	l.expect([]string{l.status("dbo.checking").State, l.pgRows(bankTotal)[0]}, "following", "8000")
+}

@@ -10,7 +10,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/change"
 )
 
-// convoyPatience is how long tables wait for one that is retrying, unless they are
+// convoyPatience is how long tables wait for one that has a fault of its own, unless they are
 // to stop together. It is longer than the longest back-off.
 const convoyPatience = 2 * longestBackOff
 
@@ -42,7 +42,10 @@ type place struct {
 	// stopped the table.
 	obstacle error
 	held     bool
-	done     bool
+	// atFault is set while its last failure was its own, and not one that all have.
+	atFault bool
+	// done is set once it has caught up in a finite run, or is halted.
+	done, halted bool
 }
 
 func newConvoy(r *runner, last *LogReport) *convoy {
@@ -80,7 +83,7 @@ func (c *convoy) enlist(s *supervisor) {
 				held, other.held = append(held, name), false
 			}
 		}
-		p.awaited, p.obstacle, p.done = s.state.copied() && s.state.captured(), nil, false
+		p.awaited, p.obstacle, p.done, p.halted = s.state.copied() && s.state.captured(), nil, false, false
 	})
 	for _, name := range held {
 		c.controls.interrupt(name)
@@ -103,6 +106,19 @@ func (c *convoy) isJoining(name change.Name) (joining bool) {
 	return joining
 }
 
+// isIdle reports whether the run is doing nothing for that table, if it is one.
+func (c *convoy) isIdle(name change.Name) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.places[name] == nil || c.places[name].halted
+}
+
+// stumble is for a table that is to be tried again.
+func (c *convoy) stumble(name change.Name, cause error) {
+	_, blamed := errors.AsType[*change.TableError](cause)
+	c.edit(name, func(p *place) { p.atFault = blamed || errors.Is(cause, ErrBlocked) || errors.Is(cause, ErrRedefined) })
+}
+
 // halt is for a table that will not move until someone asks.
 func (c *convoy) halt(name change.Name, cause error) {
 	c.edit(name, func(p *place) {
@@ -113,6 +129,7 @@ func (c *convoy) halt(name change.Name, cause error) {
 		default:
 			p.awaited, p.joining = false, true
 		}
+		p.halted = true
 		c.retire(p)
 	})
 }
@@ -200,32 +217,40 @@ func (c *convoy) ready(members map[*Table]*member) (bool, error) {
 	if c.Config.StopTogether() || c.over() || time.Since(c.stalled) < convoyPatience {
 		return false, nil
 	}
-	c.excuse(members)
-	return true, nil
+	return c.excuse(members) == missing, nil
 }
 
-func (c *convoy) excuse(members map[*Table]*member) {
+// excuse returns how many of the absent tables are no longer waited for. In an outage
+// that is none, since they would come back one by one.
+func (c *convoy) excuse(members map[*Table]*member) (excused int) {
 	present := map[change.Name]bool{}
 	for t := range members {
 		present[t.Source] = true
 	}
 	for name, p := range c.places {
-		if p.awaited && !present[name] {
+		if p.awaited && p.atFault && !present[name] {
+			excused++
 			c.Log.Warn("the other tables go on without it; `consistency: transaction` would make them wait", "table", name)
 			p.awaited, p.joining = false, true
 		}
 	}
 	signal(c.changed)
+	return excused
 }
 
 func (c *convoy) describe(report *LogReport) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	// A table that is not in this run falls behind with its first change.
+	for key, receipt := range report.Tables {
+		receipt.Joining = receipt.Waiting > 0
+		report.Tables[key] = receipt
+	}
 	for name, p := range c.places {
-		if p.joining {
-			receipt := report.Tables[ReportName(name)]
-			receipt.Joining = true
-			report.Tables[ReportName(name)] = receipt
+		key := ReportName(name)
+		if receipt, listed := report.Tables[key]; listed || p.joining {
+			receipt.Joining = p.joining
+			report.Tables[key] = receipt
 		}
 	}
 }

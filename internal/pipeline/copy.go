@@ -37,15 +37,19 @@ func (noMeter) End()      {}
 // copy starts the table if need be, and loads the ranges that are left.
 func (s *supervisor) copy(ctx context.Context) error {
 	s.convoy.leave(s.table.Source)
-	if err := s.copies.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer s.copies.Release(1)
-	t, state, began := s.table, s.state, time.Now()
+	t, state := s.table, s.state
 	how := planStart(t, state)
 	if !state.starting() {
 		how.copy = len(state.record.Ranges) > 0
 	}
+	// A log is kept whole until such a table has begun, so it waits for no other's copy.
+	if how.copy || s.logged() == nil {
+		if err := s.copies.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer s.copies.Release(1)
+	}
+	began := time.Now()
 	if how.copy {
 		if err := s.beforeCopy(ctx); err != nil {
 			return err

@@ -300,7 +300,7 @@ func lateWrites(rows int64) string {
 func (d *desk) checkLateWrites(ctx context.Context) error {
 	if d.logged() != nil {
 		// This brings the report up to now.
-		if _, err := d.horizons(ctx); err != nil {
+		if _, err := d.Pipeline.horizons(ctx, d.awaitRun); err != nil {
 			return err
 		}
 	}

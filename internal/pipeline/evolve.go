@@ -86,7 +86,7 @@ func (rec *record) rewritesKey(t *Table) bool {
 // recast reports whether the target's table was made for other columns than t has.
 func (s *tableState) recast(t *Table) bool {
 	return s.record != nil && !s.control.removed && s.record.Target == t.Target.String() &&
-		!(slices.Equal(s.record.Columns, t.storedColumns()) && slices.Equal(s.record.Technical, t.storedTechnical()))
+		(!slices.Equal(s.record.Columns, t.storedColumns()) || !slices.Equal(s.record.Technical, t.storedTechnical()))
 }
 
 // alteration is how a started table differs from its record.

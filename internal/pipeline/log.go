@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -22,7 +23,8 @@ import (
 type LogCapture interface {
 	Capture
 	LogGauge
-	// Open starts receiving the log, which is kept from each stored position on.
+	// Open starts receiving the log, which is kept from each stored position on. An
+	// empty one is for a table that is to begin with KeepWaiting.
 	// It is called once, before Begin or Attach, and Close after it has succeeded.
 	Open(ctx context.Context, owner Owner, stored map[change.Name]Position) error
 	Close() error
@@ -41,6 +43,8 @@ type LogCapture interface {
 type LogGauge interface {
 	// Beat writes one, and returns its number.
 	Beat(ctx context.Context) (int64, error)
+	// LastBeat returns the number of the last that was written, even while the log is full.
+	LastBeat(ctx context.Context) (int64, error)
 	// Held measures the log that the source keeps for us.
 	Held(ctx context.Context) (HeldLog, error)
 	// Discard removes the spool, once no process is using it.
@@ -73,8 +77,16 @@ type LogReport struct {
 	// Behind is when the oldest beat that has yet to be received was written.
 	Behind  time.Time `json:"behind,omitzero"`
 	Trouble string    `json:"trouble,omitempty"`
+	// Jam is set while the spool has been full for a while.
+	Jam *Jam `json:"-"`
 	// Tables goes by ReportName, and leaves out those with nothing to tell.
 	Tables map[string]TableReceipt `json:"tables,omitempty"`
+}
+
+// Jam is what keeps a spool full.
+type Jam struct {
+	// Table is the one that is furthest behind, or zero for open transactions.
+	Table change.Name
 }
 
 // TableReceipt is what has been received for one table.
@@ -126,7 +138,7 @@ func (p *Pipeline) readReport(ctx context.Context) (*LogReport, error) {
 }
 
 // openLog keeps the log for every table that will need it, in this run or a later one.
-func (r *runner) openLog(ctx context.Context, all states) error {
+func (r *runner) openLog(ctx context.Context, tables []*Table, all states) error {
 	last, err := r.readReport(ctx)
 	if err != nil {
 		return err
@@ -138,14 +150,23 @@ func (r *runner) openLog(ctx context.Context, all states) error {
 			stored[name] = s.position
 		}
 	}
+	for _, t := range following(tables) {
+		if s := all.of(t.Source); s.record == nil && s.control.halt() == nil && planStart(t, s).waiting == KeepWaiting {
+			stored[t.Source] = ""
+		}
+	}
 	return r.logged().Open(ctx, r.owner, stored)
 }
 
-// reportEntry also returns a channel that is closed at the next beat.
+// reportEntry also returns a channel that is closed at the next beat. It ends a run
+// that could never catch up.
 func (r *runner) reportEntry() (Entry, <-chan struct{}) {
 	report, beaten := r.logged().Report()
 	report.Format = logReportFormat
 	r.convoy.describe(report)
+	if r.finite && report.Jam != nil && r.convoy.isIdle(report.Jam.Table) {
+		r.fail(errors.New(report.Trouble))
+	}
 	return Entry{Key: reportKey, Value: marshal(report)}, beaten
 }
 
@@ -204,11 +225,22 @@ func (p *Pipeline) horizons(ctx context.Context, wait waiter, tables ...*Table) 
 	return horizons, nil
 }
 
+// readLogToNow brings the report up to date, with a run of its own if there is none.
+func (p *Pipeline) readLogToNow(ctx context.Context, all states) error {
+	d := p.openDesk(ctx, nil, all, true)
+	defer d.close()
+	return p.retryBriefly(ctx, func() error {
+		_, err := p.horizons(ctx, d.awaitRun)
+		return err
+	})
+}
+
 // newest covers every change that has been committed by now: it is the greatest Seq
-// that is waiting in a queue, or a new beat of a log.
+// that is waiting in a queue, or the next beat of a log.
 func (p *Pipeline) newest(ctx context.Context, t *Table) (int64, error) {
 	if log := p.logged(); log != nil {
-		return log.Beat(ctx)
+		last, err := log.LastBeat(ctx)
+		return last + 1, err
 	}
 	horizons, err := p.horizons(ctx, nil, t)
 	if err != nil {

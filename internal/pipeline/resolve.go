@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -149,8 +150,10 @@ func (p *Pipeline) resolve(ctx context.Context, all states) (tables []*Table, fa
 	return tables, faulty, nil
 }
 
+var errDropped = errors.New("it has been dropped or renamed on the source")
+
 func errGone(name change.Name) error {
-	return fmt.Errorf("it has been dropped or renamed on the source; run `syphon teardown FILE %s`, and take it out of the file", name)
+	return fmt.Errorf("%w; run `syphon teardown FILE %s`, and take it out of the file", errDropped, name)
 }
 
 // describeAgain rebuilds one table from the catalog as it is now.

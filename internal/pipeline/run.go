@@ -127,7 +127,7 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 		}
 	}
 	if log := p.logged(); log != nil {
-		if err := r.openLog(ctx, all); err != nil {
+		if err := r.openLog(ctx, tables, all); err != nil {
 			return errors.Join(err, r.Target.Write(ctx, r.mark(Entry{Key: heartbeatKey})))
 		}
 		defer func() { err = errors.Join(err, log.Close()) }()

@@ -208,6 +208,11 @@ func (p *Pipeline) mindBacklogs(ctx context.Context, tables []change.Name, whole
 		return err
 	}
 	backlogs, err := p.backlogs(ctx)
+	if err == nil && len(backlogs) > 0 && p.logged() != nil && all.of(wholePipeline).control.cutOver {
+		if err = p.readLogToNow(ctx, all); err == nil {
+			backlogs, err = p.backlogs(ctx)
+		}
+	}
 	if err != nil {
 		return err
 	}

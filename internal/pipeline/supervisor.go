@@ -113,6 +113,7 @@ func (s *supervisor) persist(ctx context.Context, c control) error {
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
+		s.convoy.stumble(s.table.Source, err)
 		if errors.Is(err, ErrRedefined) || s.outgrown(ctx, err) {
 			s.Log.Info("checking it again, since "+ErrRedefined.Error(), "table", name)
 			s.checked = nil
@@ -165,12 +166,16 @@ func (s *supervisor) stop(ctx context.Context, fault *change.TableError) error {
 	s.Log.Error("stopped", "error", fault)
 	s.trouble, s.reread = &trouble{Error: fault.Error(), Stopped: true, Row: fault.Row}, s.reread || fault.Row
 	entries := []Entry{s.state.entry("trouble", marshal(s.trouble))}
-	if errors.Is(fault, ErrGap) && s.state.record != nil {
-		s.state.record.Gap = fault.Err.Error()
+	gap := fault.Err
+	if s.logged() != nil && errors.Is(fault, errDropped) {
+		gap = s.table.Gap("it was dropped or renamed on the source")
+	}
+	if errors.Is(gap, ErrGap) && s.state.record != nil {
+		s.state.record.Gap = gap.Error()
 		entries = append(entries, s.state.entry("record", marshal(s.state.record)))
 	}
 	// Only a new start can mend such a table, and that needs none of its changes.
-	if log := s.logged(); log != nil && (errors.Is(fault, ErrGap) || s.state.record == nil) {
+	if log := s.logged(); log != nil && (errors.Is(gap, ErrGap) || s.state.record == nil) {
 		log.Forget(s.table.Source)
 	}
 	if err := s.retryBriefly(ctx, func() error { return s.Target.Write(ctx, s.mark(entries...)) }); err != nil && ctx.Err() == nil {

@@ -40,9 +40,10 @@ type agent struct {
 
 func (c *Capture) database() string { return ase.Literal(c.settings.Endpoint.Database) }
 
-// cell returns the current row's value in a procedure's column, as text.
+// cell returns the current row's value in a procedure's column, as text. Older servers
+// have blanks in such a column's name.
 func cell(q *ase.Query, name string) string {
-	i := slices.IndexFunc(q.Columns(), func(c tds.Column) bool { return strings.EqualFold(c.Name, name) })
+	i := slices.IndexFunc(q.Columns(), func(c tds.Column) bool { return strings.EqualFold(strings.ReplaceAll(c.Name, " ", "_"), name) })
 	if i < 0 || q.Values()[i] == nil {
 		return ""
 	}

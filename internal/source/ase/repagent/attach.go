@@ -1,6 +1,7 @@
 package repagent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,36 +20,37 @@ func (c *Capture) AwaitWriters(ctx context.Context, t *pipeline.Table) error {
 	return err
 }
 
-// marking returns the token of the table's marking, or "" if it has none.
-func (c *Capture) marking(ctx context.Context, t *pipeline.Table) (string, error) {
+// marking returns the table's, which is zero unless it is marked.
+func (c *Capture) marking(ctx context.Context, t *pipeline.Table) (marking, error) {
 	if _, err := c.establish(ctx, ""); err != nil {
-		return "", err
+		return marking{}, err
 	}
 	c.link.retry()
 	id := t.Definition.ID
 	all, err := c.markings(ctx, fmt.Sprint("o.id = ", id))
 	if !all[id].marked {
-		return "", err
+		return marking{}, err
 	}
-	return all[id].token, err
+	return all[id], err
+}
+
+// needMarking is for a table that has only just been set up.
+func (c *Capture) needMarking(ctx context.Context, t *pipeline.Table) (marking, error) {
+	m, err := c.marking(ctx, t)
+	if err == nil && !m.marked {
+		err = pipeline.ErrRedefined
+	}
+	return m, err
 }
 
 // expect stops keeping the table's changes until the beat with the token is
-// received. The caller must call c.ledger.cancel.
-func (c *Capture) expect(ctx context.Context, t *pipeline.Table) (*waiter, int64, error) {
-	marking, err := c.marking(ctx, t)
-	if err == nil && marking == "" {
-		err = pipeline.ErrRedefined
-	}
-	if err != nil {
-		return nil, 0, err
-	}
-	l, token := c.ledger, newBeatToken()
-	w := &waiter{tally: l.tally(t.Source, c.logName(t.Source)), at: position{marking: marking}, done: make(chan struct{})}
+// received. The caller must call cancel.
+func (l *ledger) expect(t *tally, m marking) (w *waiter, token int64) {
+	w, token = &waiter{tally: t, at: position{marking: m.token}, done: make(chan struct{})}, newBeatToken()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	w.tally.held, l.waiters[token] = false, w
-	return w, token, nil
+	t.held, t.pending, l.waiters[token] = false, false, w
+	return w, token
 }
 
 func (l *ledger) cancel(token int64) {
@@ -57,31 +59,42 @@ func (l *ledger) cancel(token int64) {
 	delete(l.waiters, token)
 }
 
-// await returns once the waiter's beat, which has been written, is received.
-func (c *Capture) await(ctx context.Context, w *waiter) error {
-	// Should a later beat come without it, it was lost to a gap.
-	later := c.beats.ask()
-	for began := time.Now(); ; {
-		last, _ := c.ledger.end()
-		passed := later.Load() > 0 && last.beat >= later.Load()
-		select {
-		case <-w.done:
+// awaitBeat returns once done is closed, or the beat with that number is received.
+func (c *Capture) awaitBeat(ctx context.Context, number func() int64, done <-chan struct{}) error {
+	for began, wait := time.Now(), time.Millisecond; !isClosed(done); wait = min(2*wait, 250*time.Millisecond) {
+		if last, _ := c.ledger.end(); number() > 0 && last.beat >= number() {
 			return nil
-		default:
 		}
-		if err := c.link.trouble(); err != nil {
+		if err := cmp.Or(c.link.trouble(), c.ledger.jammed()); err != nil {
 			return err
-		}
-		if passed {
-			return errBeatLost
 		}
 		if time.Since(began) > beatInterval {
 			c.warn("waiting for the Replication Agent to send the log up to now")
 		}
-		if !pause(ctx, 250*time.Millisecond, w.done) {
+		if !pause(ctx, wait, done) {
 			return ctx.Err()
 		}
 	}
+	return nil
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// await returns once the waiter's beat, which has been written, is received. Should a
+// later one come without it, it was lost to a gap.
+func (c *Capture) await(ctx context.Context, w *waiter) error {
+	err := c.awaitBeat(ctx, c.beats.ask().Load, w.done)
+	if err == nil && !isClosed(w.done) {
+		return errBeatLost
+	}
+	return err
 }
 
 // Begin implements [pipeline.Capture].
@@ -89,21 +102,23 @@ func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, _ pipeline.Owner
 	if err := confirm(ctx); err != nil {
 		return "", err
 	}
+	m, err := c.needMarking(ctx, t)
+	if err != nil {
+		return "", err
+	}
+	account := c.ledger.tally(t.Source, c.logName(t.Source))
+	if how == pipeline.KeepWaiting {
+		return c.beginAtMarking(ctx, t, account, m)
+	}
 	// A transaction that wrote before the table was marked is in neither log nor copy.
 	if err := c.AwaitWriters(ctx, t); err != nil {
 		return "", err
 	}
-	earlier := c.ledger.earlier(c.logName(t.Source))
-	w, token, err := c.expect(ctx, t)
-	if err != nil {
-		return "", err
-	}
 	// A copy over older rows does not show what has been deleted since they were written.
-	if how == pipeline.RereadWaiting && len(t.Key) > 0 && earlier.marking == w.at.marking {
-		c.ledger.cancel(token)
-		c.ledger.hold(w.tally, earlier)
+	if earlier := c.ledger.kept(account); how == pipeline.RereadWaiting && len(t.Key) > 0 && earlier.marking == m.token {
 		return earlier.encode(), nil
 	}
+	w, token := c.ledger.expect(account, m)
 	defer c.ledger.cancel(token)
 	if _, err := c.beat(ctx, token); err != nil {
 		return "", err
@@ -111,29 +126,45 @@ func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, _ pipeline.Owner
 	if err := c.await(ctx, w); err != nil {
 		return "", err
 	}
-	return c.ledger.start(w, how).encode(), nil
+	return w.at.encode(), nil
 }
 
-// earlier returns the table's position if its changes are still kept, or else zero.
-func (l *ledger) earlier(logName string) position {
+// kept returns the table's position if its changes may still be had, or else zero.
+func (l *ledger) kept(t *tally) position {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if t := l.tallyOf(logName); l.anchored && l.needs(t) {
+	if l.needs(t) {
 		return t.at
 	}
 	return position{}
 }
 
-// start returns where a table begins whose beat has been received. One that is not
-// copied gets the changes since the setup, if this is the pipeline's first run.
-func (l *ledger) start(w *waiter, how pipeline.Waiting) position {
+// beginAtMarking gives a table that is not copied all its changes since the setup.
+func (c *Capture) beginAtMarking(ctx context.Context, t *pipeline.Table, account *tally, m marking) (pipeline.Position, error) {
+	l := c.ledger
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if how == pipeline.KeepWaiting && l.origin != "" && l.origin == l.spool.Since() {
-		w.tally.at.point = point{place: l.origin}
-		l.doubt(w.tally)
+	account.pending, account.startBeat = true, m.beat
+	l.mu.Unlock()
+	if err := c.awaitBeat(ctx, func() int64 { return m.beat }, nil); err != nil {
+		return "", err
 	}
-	return w.tally.at
+	l.mu.Lock()
+	at, through := position{epoch: l.epoch, marking: m.token}, l.last.place
+	l.mu.Unlock()
+	err := walk(l.spool, l.spool.Since(), through, func(w *walker) (bool, error) {
+		if w.header.flags&flagBeat != 0 && w.header.beat == m.beat {
+			at.point = w.point()
+		}
+		return w.header.beat < m.beat, nil
+	})
+	if err != nil {
+		return "", c.spoolError(err)
+	}
+	if at.place == "" {
+		return "", t.Gap("its changes since it was set up are no longer kept (`syphon run --from now FILE` would skip them, for every table)")
+	}
+	l.hold(account, at)
+	return at.encode(), nil
 }
 
 // Snapshot implements [pipeline.LogCapture]. A beat in the transaction that holds the
@@ -143,10 +174,11 @@ func (c *Capture) Snapshot(ctx context.Context, t *pipeline.Table, batchRows int
 	if err != nil {
 		return nil, err
 	}
-	w, token, err := c.expect(ctx, t)
-	if err != nil {
+	m, err := c.needMarking(ctx, t)
+	if err = cmp.Or(err, c.ledger.jammed()); err != nil {
 		return nil, err
 	}
+	w, token := c.ledger.expect(c.ledger.tally(t.Source, c.logName(t.Source)), m)
 	rows, err := c.source.ReadLocked(ctx, t, batchRows, beatSQL(table, token))
 	if err != nil {
 		c.ledger.cancel(token)
@@ -186,7 +218,7 @@ func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, _ pipeline.Owne
 	if err != nil {
 		return err
 	}
-	marking, err := c.marking(ctx, t)
+	m, err := c.marking(ctx, t)
 	switch {
 	case errors.Is(err, errNotSetUp):
 		return t.Gap("its capture objects have been removed")
@@ -201,7 +233,7 @@ func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, _ pipeline.Owne
 	if err := c.ledger.check(f); err != nil {
 		return err
 	}
-	if marking != at.marking {
+	if m.token != at.marking {
 		return t.Gap(unmarked)
 	}
 	f.goal = c.beats.ask()

@@ -25,6 +25,15 @@ func newBeatToken() int64 { return 1 + rand.Int64N(1<<62) }
 // Beat implements [pipeline.LogGauge].
 func (c *Capture) Beat(ctx context.Context) (int64, error) { return c.beat(ctx, 0) }
 
+// LastBeat implements [pipeline.LogGauge].
+func (c *Capture) LastBeat(ctx context.Context) (int64, error) {
+	s, err := c.readState(ctx, "", "")
+	if err != nil {
+		return 0, err
+	}
+	return s.beat, nil
+}
+
 // beat may return the number of a later one, which serves as well.
 func (c *Capture) beat(ctx context.Context, token int64) (n int64, err error) {
 	err = c.query(ctx, stateTable, func(name string) string { return beatSQL(name, token) + "\nselect beat from " + name },
@@ -86,7 +95,11 @@ func (b *beater) run(ctx context.Context) {
 }
 
 func (b *beater) write(ctx context.Context) (int64, error) {
-	if _, err := b.establish(ctx, ""); err != nil {
+	s, err := b.establish(ctx, "")
+	if err == nil && s.TargetID == "" {
+		_, err = b.readState(ctx, "target_id = "+ase.Literal(b.owner.ID), ase.OwnedBy(b.owner))
+	}
+	if err != nil {
 		return 0, err
 	}
 	n, err := b.beat(ctx, 0)

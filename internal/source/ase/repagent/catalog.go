@@ -68,7 +68,7 @@ func (r *reader) describe(ctx context.Context, chosen func(*feed) bool) []*pipel
 			return err
 		case m.name != was.Name, !m.marked, m.token != f.at.marking:
 			return pipeline.ErrRedefined
-		case is != nil && !(slices.Equal(is.Columns, was.Columns) && slices.Equal(is.NaturalKey(), was.NaturalKey())):
+		case is != nil && (!slices.Equal(is.Columns, was.Columns) || !slices.Equal(is.NaturalKey(), was.NaturalKey())):
 			return pipeline.ErrRedefined
 		}
 		f.described = true

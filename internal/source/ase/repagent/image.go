@@ -2,6 +2,7 @@ package repagent
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/syphon-cdc/syphon/internal/change"
@@ -169,8 +170,10 @@ func (d *imageDecoder) set(c *imageColumn, v ltl.Value, row change.Row) error {
 			return nil
 		}
 	}
-	return ase.ErrAltered
+	return errUnreadable
 }
+
+var errUnreadable = errors.New("the log's value does not suit the column; if that has been altered, resume the table, and if not, run `syphon selftest FILE`")
 
 // orBlank gives what ASE stores for an empty value, which it cannot hold.
 func orBlank(raw []byte, blank string) []byte {

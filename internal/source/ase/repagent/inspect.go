@@ -1,7 +1,6 @@
 package repagent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -144,8 +143,6 @@ func (c *Capture) Backlogs(ctx context.Context) (map[change.Name]pipeline.Backlo
 			b.Gap = disabled
 		case a.page == 0:
 			b.Gap = released
-		case s.epoch == "":
-			b.Gap = cmp.Or(s.cause, "capture was set up again")
 		}
 		backlogs[m.name] = b
 	}

@@ -114,7 +114,7 @@ func (j *judge) constant(defined int) string {
 		}
 	}
 	if !ok {
-		j.err = &change.TableError{Table: j.table.Source, Column: c.Name, Row: true, Err: ase.ErrAltered}
+		j.err = &change.TableError{Table: j.table.Source, Column: c.Name, Row: true, Err: errUnreadable}
 	}
 	return fmt.Sprintf("convert(%s, %s)", ase.TypeSQL(c), text)
 }

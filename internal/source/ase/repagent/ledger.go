@@ -38,18 +38,16 @@ type ledger struct {
 	anchored bool
 	// last is the newest commit that the tallies include. Nothing later is read.
 	last point
-	// origin is where the spool began, as long as no table had been started before.
-	origin spool.Position
-	// started is set if one had.
-	started bool
 	// seen has the highest beat that is known of each epoch.
 	seen    map[string]int64
 	tallies map[string]*tally
 	waiters map[int64]*waiter
 	// beaten is closed, and replaced, at each beat.
 	beaten chan struct{}
-	// full says why the source is being held back, if it is.
+	// full says why the source is being held back, if it is, and jam is set once
+	// that has lasted.
 	full string
+	jam  *pipeline.Jam
 }
 
 // tally is the ledger's account of one table. It goes by the name in the log.
@@ -58,6 +56,10 @@ type tally struct {
 	// held is set while the spool is kept from at, which is what the target has.
 	held bool
 	at   position
+	// pending is set for a table that is to start at the beat of its marking, and has
+	// yet to find it. Once that beat may have come, nothing is let go.
+	pending   bool
+	startBeat int64
 	// dropped says why it has been given up.
 	dropped string
 
@@ -143,9 +145,6 @@ func (l *ledger) restart(epoch string, since spool.Position, cause string) error
 		l.cause = cause
 	}
 	l.anchored, l.last, l.emptied = true, point{place: since}, since
-	if !l.started {
-		l.origin = since
-	}
 	for _, t := range l.tallies {
 		l.doubt(t)
 	}
@@ -200,16 +199,17 @@ func (l *ledger) tallyOf(logName string) *tally {
 func (l *ledger) hold(t *tally, at position) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.started = l.started || l.epoch == ""; !t.held || t.at != at {
+	if !t.held || t.at != at {
 		l.doubt(t)
 	}
-	t.held, t.at, l.seen[at.epoch] = true, at, max(l.seen[at.epoch], at.beat)
+	t.held, t.pending, t.at, l.seen[at.epoch] = true, false, at, max(l.seen[at.epoch], at.beat)
 }
 
 func (l *ledger) forget(logName string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.tallyOf(logName).held = false
+	t := l.tallyOf(logName)
+	t.held, t.pending = false, false
 }
 
 // gap says why the changes after the table's position cannot be had, if so. l.mu is held.
@@ -228,6 +228,8 @@ func (l *ledger) gap(t *tally) string {
 }
 
 func (l *ledger) needs(t *tally) bool { return t.held && l.gap(t) == "" }
+
+func (l *ledger) pins(t *tally) bool { return t.pending && l.last.beat >= t.startBeat }
 
 // waiting errs on the high side. l.mu is held.
 func (l *ledger) waiting(t *tally) int64 {
@@ -280,6 +282,9 @@ func (l *ledger) oldest() (point, *tally) {
 	oldest := l.last
 	var holder *tally
 	for _, t := range l.tallies {
+		if l.pins(t) {
+			return point{}, t
+		}
 		if t.at.place < oldest.place && l.needs(t) {
 			oldest, holder = t.at.point, t
 		}
@@ -293,6 +298,9 @@ func (l *ledger) acknowledgeable() ltl.OQID {
 	defer l.mu.Unlock()
 	least := l.last.resume
 	for _, t := range l.tallies {
+		if l.settings.AckTarget() && l.pins(t) {
+			return ltl.OQID{}
+		}
 		if l.settings.AckTarget() && l.needs(t) && bytes.Compare(t.at.resume[:], least[:]) < 0 {
 			least = t.at.resume
 		}
@@ -323,7 +331,7 @@ func (l *ledger) keep(ctx context.Context) {
 func (l *ledger) report() (*pipeline.LogReport, <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r := &pipeline.LogReport{Beat: l.last.beat, Run: l.run, SpoolBytes: l.spool.Size(), Trouble: l.full, Tables: map[string]pipeline.TableReceipt{}}
+	r := &pipeline.LogReport{Beat: l.last.beat, Run: l.run, SpoolBytes: l.spool.Size(), Trouble: l.full, Jam: l.jam, Tables: map[string]pipeline.TableReceipt{}}
 	for _, t := range l.tallies {
 		if !t.held {
 			continue

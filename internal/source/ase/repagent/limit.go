@@ -2,8 +2,12 @@ package repagent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
 )
 
 // awaitRoom holds the source back, by not answering it, while the spool is at its limit.
@@ -12,7 +16,7 @@ func (l *ledger) awaitRoom(ctx context.Context, warn func(string, ...any)) error
 	if l.spool.Size() < limit {
 		return nil
 	}
-	defer l.setFull("")
+	defer l.setFull("", nil)
 	for began := time.Now(); ; {
 		if err := l.trim(); err != nil {
 			return err
@@ -21,11 +25,14 @@ func (l *ledger) awaitRoom(ctx context.Context, warn func(string, ...any)) error
 			return nil
 		}
 		// Tables that are running are given a moment to store their positions.
-		stuck := time.Since(began) > 2*time.Second
-		reason := l.relieve(stuck)
-		if l.setFull(reason); reason == "" {
+		lasting := time.Since(began) > 2*time.Second
+		reason, jam := l.relieve(lasting)
+		if !lasting {
+			jam = nil
+		}
+		if l.setFull(reason, jam); reason == "" {
 			continue
-		} else if stuck {
+		} else if lasting {
 			warn(reason)
 		}
 		if signal(l.arrived); !pause(ctx, 10*time.Millisecond, nil) {
@@ -34,15 +41,25 @@ func (l *ledger) awaitRoom(ctx context.Context, warn func(string, ...any)) error
 	}
 }
 
-func (l *ledger) setFull(reason string) {
+func (l *ledger) setFull(reason string, jam *pipeline.Jam) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.full = reason
+	l.full, l.jam = reason, jam
+}
+
+// jammed is for whoever waits for a beat, and may have what is needed to make room.
+func (l *ledger) jammed() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.jam == nil {
+		return nil
+	}
+	return change.Transient(errors.New(l.full))
 }
 
 // relieve says what fills the spool. If it may, and the file asks for that, it gives
-// up the table that is furthest behind.
-func (l *ledger) relieve(mayDrop bool) string {
+// up the table that is furthest behind instead.
+func (l *ledger) relieve(mayDrop bool) (string, *pipeline.Jam) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	limit := l.settings.Spool.Limit
@@ -50,11 +67,12 @@ func (l *ledger) relieve(mayDrop bool) string {
 	_, holder := l.oldest()
 	switch {
 	case holder == nil || l.spool.OpenSize() >= int64(limit):
-		return fmt.Sprintf("open transactions fill the spool's limit of %s, %s; raise source.spool.limit, and run again", limit, effect)
+		return fmt.Sprintf("open transactions fill the spool's limit of %s, %s; raise source.spool.limit, and run again", limit, effect), &pipeline.Jam{}
 	case !mayDrop || !l.settings.ReleaseWhenFull():
-		return fmt.Sprintf("the spool is at its limit of %s, %s; table %s is furthest behind: get it running, tear it down, or raise source.spool.limit", limit, effect, holder.name)
+		return fmt.Sprintf("the spool is at its limit of %s, %s; table %s is furthest behind: get it running, tear it down, or raise source.spool.limit",
+			limit, effect, holder.name), &pipeline.Jam{Table: holder.name}
 	}
-	holder.dropped = fmt.Sprintf("the spool reached its limit of %s, and on_full is release", limit)
+	holder.pending, holder.dropped = false, fmt.Sprintf("the spool reached its limit of %s, and on_full is release", limit)
 	l.log.Error(fmt.Sprintf("releasing its changes, as on_full says; run `syphon reload FILE %s`", holder.name), "table", holder.name, "changes", l.waiting(holder))
-	return ""
+	return "", nil
 }

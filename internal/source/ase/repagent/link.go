@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/netip"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/spool"
 	"github.com/syphon-cdc/syphon/internal/wire/ltl"
 )
 
@@ -44,6 +46,9 @@ type link struct {
 	fault error
 	// news is the last thing known to have kept the agent away.
 	news string
+	// failing is the spool's last fault, until something after failedAt has been received.
+	failing  error
+	failedAt spool.Position
 	// spurned is set while the last connection has sent nothing after our answer.
 	spurned bool
 }
@@ -115,8 +120,8 @@ type session struct {
 	ctx   context.Context
 	close context.CancelFunc
 	// receiver is nil until the session has its turn.
-	receiver *receiver
-	answered bool
+	receiver        *receiver
+	answered, blind bool
 }
 
 func (l *link) converse(ctx context.Context, conn net.Conn) {
@@ -195,10 +200,11 @@ func (s *session) Truncation() (ltl.OQID, error) {
 	}
 	s.heard = time.Now()
 	s.mu.Unlock()
-	if blind {
+	if s.blind = s.blind || blind; s.blind && s.receiver.first == (ltl.OQID{}) {
 		return ltl.OQID{}, nil
 	}
-	return s.receiver.acknowledge()
+	answer, err := s.receiver.acknowledge()
+	return answer, s.spooled(err)
 }
 
 func (s *session) Distribute(message []byte) error {
@@ -207,7 +213,18 @@ func (s *session) Distribute(message []byte) error {
 	if err := s.ledger.awaitRoom(s.ctx, s.warn); err != nil {
 		return err
 	}
-	return s.receiver.receive(s.ctx, message)
+	return s.spooled(s.receiver.receive(s.ctx, message))
+}
+
+// spooled remembers a fault of the disk, which a new connection would otherwise hide.
+func (l *link) spooled(err error) error {
+	if _, disk := errors.AsType[*fs.PathError](err); disk {
+		last, _ := l.ledger.end()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.failing, l.failedAt = fmt.Errorf("the spool cannot be written, so the source's log grows: %w; make room, or choose another source.spool.dir", err), last.place
+	}
+	return err
 }
 
 func (l *link) hear(at time.Time) {
@@ -251,8 +268,12 @@ func (l *link) retry() {
 
 // trouble says why nothing is being received, if there is more to it than a pause.
 func (l *link) trouble() error {
+	last, _ := l.ledger.end()
 	l.mu.Lock()
-	fault, away, news := l.fault, l.current == nil && time.Since(l.lost) > absence, l.news
+	if last.place > l.failedAt {
+		l.failing = nil
+	}
+	fault, away, news := cmp.Or(l.fault, change.Transient(l.failing)), l.current == nil && time.Since(l.lost) > absence, l.news
 	l.mu.Unlock()
 	if fault != nil || !away {
 		return fault

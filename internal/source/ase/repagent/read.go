@@ -100,7 +100,7 @@ func (r *reader) read(ctx context.Context, end point) (_ []*pipeline.Delivery, b
 	}
 	if !r.placed {
 		if err := r.place(first.place, lead.point); err != nil {
-			return r.spoolFault(r.members, err), true
+			return r.spoolFault(err), true
 		}
 		r.placed = true
 		return nil, true
@@ -165,20 +165,19 @@ func (w *walker) point() point {
 	return point{place: spool.Position(w.at), resume: w.header.resume, beat: w.header.beat}
 }
 
-// spoolFault gives up the whole spool if it is damaged. The source may yet have what
+// spoolError gives up the whole spool if it is damaged. The source may yet have what
 // is needed, and each table finds out once the agent is back.
-func (r *reader) spoolFault(feeds []*feed, err error) []*pipeline.Delivery {
+func (c *Capture) spoolError(err error) error {
 	if errors.Is(err, spool.ErrDamaged) {
-		r.ledger.condemn(err)
-		r.link.hangUp()
+		c.ledger.condemn(err)
+		c.link.hangUp()
 	}
-	r.placed = false
-	return r.failures(func(f *feed) error {
-		if !slices.Contains(feeds, f) {
-			return nil
-		}
-		return change.Transient(fmt.Errorf("read the spool in %s: %w", r.dir, err))
-	})
+	return change.Transient(fmt.Errorf("read the spool in %s: %w", c.dir, err))
+}
+
+func (r *reader) spoolFault(err error) []*pipeline.Delivery {
+	r.placed, err = false, r.spoolError(err)
+	return r.failures(func(*feed) error { return err })
 }
 
 // ReadOn implements [pipeline.LogCapture].

@@ -25,7 +25,9 @@ type receiver struct {
 	parser ltl.Parser
 	// previous is the last command's position, and zero before the first.
 	previous ltl.OQID
-	open     map[string]*transaction
+	// first is the first command, before which the source may have nothing.
+	first ltl.OQID
+	open  map[string]*transaction
 	// oldest has the open transactions in the order of their beginnings, among
 	// some that have ended.
 	oldest []*transaction
@@ -107,7 +109,7 @@ func (r *receiver) publish(token int64) error {
 // answers are such that the last commit is always sent again.
 func (r *receiver) meet(first ltl.OQID) error {
 	last, anchored := r.ledger.end()
-	r.last, r.previous = last, first
+	r.last, r.first, r.previous = last, first, first
 	switch place := placeOf(first); {
 	case !anchored:
 		return r.restart(place, "the spool is new, and the source no longer has the changes that an earlier one held")
@@ -317,7 +319,7 @@ func (r *receiver) write(tx *spool.Tx, at point, h *header) error {
 	r.buf = h.append(r.buf[:0])
 	if err := tx.Commit([]byte(at.place), r.buf, r.count); err != nil {
 		r.last = point{}
-		return fmt.Errorf("write to the spool in %s: %w", r.dir, err)
+		return err
 	}
 	r.last = at
 	return nil
@@ -338,9 +340,9 @@ func (r *receiver) acknowledge() (ltl.OQID, error) {
 	}
 	safe := r.ledger.acknowledgeable()
 	if err := r.ledger.spool.Sync(); err != nil {
-		return ltl.OQID{}, fmt.Errorf("sync the spool in %s: %w", r.dir, err)
+		return ltl.OQID{}, err
 	}
-	if r.synced = time.Now(); bytes.Compare(safe[:], r.answer[:]) > 0 {
+	if r.synced = time.Now(); bytes.Compare(safe[:], r.answer[:]) > 0 && safe.ComparePlace(r.first) >= 0 {
 		r.answer = safe
 	}
 	return r.answer, nil

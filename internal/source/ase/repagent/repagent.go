@@ -105,10 +105,12 @@ func (c *Capture) Open(ctx context.Context, owner pipeline.Owner, stored map[cha
 	}
 	c.ledger = newLedger(store, c.settings, c.log)
 	for name, text := range stored {
+		t := c.ledger.tally(name, c.logName(name))
 		// One that cannot be read is for its table to report.
 		if at, err := parsePosition(text); err == nil {
-			c.ledger.hold(c.ledger.tally(name, c.logName(name)), at)
+			c.ledger.hold(t, at)
 		}
+		t.pending = text == ""
 	}
 	c.link, c.reader, c.beats = &link{Capture: c, listener: listener}, newReader(c), newBeater(c)
 	c.link.lost = time.Now()

@@ -69,7 +69,7 @@ func (o *round) start(ctx context.Context) []*pipeline.Delivery {
 	if i >= 0 {
 		o.cursor = o.cohort[i].cursor
 	} else if o.cursor, err = o.ledger.spool.Seek(o.from.place); err != nil {
-		return o.spoolFault(o.cohort, err)
+		return o.spoolFault(err)
 	}
 	o.walker.MoveTo(o.cursor)
 	deliveries := o.part(ctx)
@@ -137,7 +137,8 @@ func (o *round) lastPart() (deliveries []*pipeline.Delivery) {
 	for _, f := range o.cohort {
 		at := f.at
 		at.point, at.beat = o.end, max(o.end.beat, at.beat)
-		caughtUp := !o.lagging && f.goal != nil && f.goal.Load() > 0 && at.beat >= f.goal.Load()
+		// A table that has just begun may lead, and is not in step before the others come.
+		caughtUp := len(o.cohort) == len(o.members) && f.goal != nil && f.goal.Load() > 0 && at.beat >= f.goal.Load()
 		stale := at.place > f.stored && (pressed || now.Sub(f.storedAt) > storeInterval)
 		if f.consumed > 0 || caughtUp || stale {
 			d := o.delivery(f)
@@ -165,7 +166,7 @@ func (o *round) scan(ctx context.Context) []*pipeline.Delivery {
 		}
 		more, err := w.nextRecord()
 		if err != nil {
-			return o.spoolFault(o.cohort, err)
+			return o.spoolFault(err)
 		}
 		if o.scanned++; !more {
 			o.within, o.end, o.cursor, o.received = false, w.point(), w.Cursor(), w.header.received
@@ -183,7 +184,7 @@ func (o *round) scan(ctx context.Context) []*pipeline.Delivery {
 			continue
 		}
 		if err := o.take(f); err != nil {
-			return o.spoolFault(o.cohort, err)
+			return o.spoolFault(err)
 		}
 		if f.strange {
 			f.strange = false
@@ -202,7 +203,7 @@ func (o *round) enter(ctx context.Context) []*pipeline.Delivery {
 	w := &o.walker
 	more, err := w.next(o.through)
 	if err != nil {
-		return o.spoolFault(o.cohort, err)
+		return o.spoolFault(err)
 	}
 	if o.done = !more; o.done {
 		return nil

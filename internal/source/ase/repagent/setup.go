@@ -137,19 +137,19 @@ func (c *Capture) planDatabase(inv *inventory, owner pipeline.Owner) (plan pipel
 		add(enableThreads)
 	}
 	create(stateTable, "id int not null primary key, format int not null, pipeline varchar(255) not null, target varchar(255) not null, target_id varchar(64) null, "+
-		"secret varchar(64) null, epoch varchar(30) null, cause varchar(255) null, beat bigint not null, token bigint not null")
-	create(tablesTable, "id int not null primary key, created datetime not null, token varchar(30) not null, found int not null")
+		"secret varchar(64) null, epoch varchar(30) not null, cause varchar(255) null, beat bigint not null, token bigint not null")
+	create(tablesTable, "id int not null primary key, created datetime not null, token varchar(30) not null, found int not null, beat bigint not null")
 	state := inv.name(stateTable)
 	if inv.state == nil {
-		add("if not exists (select 1 from %s) insert into %[1]s (id, format, pipeline, target, beat, token) values (1, %d, %s, %s, 0, 0)",
-			state, stateFormat, ase.Literal(ase.Label(c.config.Name)), ase.Literal(ase.Label(owner.Address)))
+		add("if not exists (select 1 from %s) insert into %[1]s (id, format, pipeline, target, epoch, beat, token) values (1, %d, %s, %s, %s, 0, 0)",
+			state, stateFormat, ase.Literal(ase.Label(c.config.Name)), ase.Literal(ase.Label(owner.Address)), ase.Literal(token()))
 	}
 	if name := (change.Name{Schema: inv.home, Table: stateTable}); !inv.marked[name] {
 		add("exec sp_setreptable %s, 'true'", procName(name))
 	}
-	if inv.state != nil && inv.state.epoch != "" && (!inv.enabled || inv.page == 0) {
+	if inv.state != nil && inv.state.beat > 0 && (!inv.enabled || inv.page == 0) {
 		plan.Damage = map[bool]string{true: released, false: disabled}[inv.enabled]
-		add("update %s set epoch = null, cause = %s", state, ase.Literal(plan.Damage))
+		add("update %s set %s", state, newEpochSQL(plan.Damage))
 	}
 	c.planAgent(inv, &plan)
 	if len(plan.Steps) > 0 {
@@ -158,28 +158,27 @@ func (c *Capture) planDatabase(inv *inventory, owner pipeline.Owner) (plan pipel
 	return plan
 }
 
-// planAgent gives the agent a password that only the source knows afterwards.
+// planAgent gives the agent a password that only the source knows afterwards. A script
+// that is run late must not touch an agent which has been enabled since.
 func (c *Capture) planAgent(inv *inventory, plan *pipeline.Plan) {
 	add := func(sql string) { plan.Steps = append(plan.Steps, pipeline.Step{SQL: sql}) }
 	password := rand.Text()
-	addSecret := func(sql string) {
-		plan.Steps = append(plan.Steps, pipeline.Step{SQL: sql, Secret: true})
-		add(fmt.Sprintf("update %s set secret = %s", inv.name(stateTable), ase.Literal(digestOf(password))))
-	}
-	switch {
-	case !inv.enabled:
-		addSecret(c.configure("enable", c.server(), c.user(), password))
-		add(c.configure("retry timeout", "5"))
-		// A quiet agent asks how far it may truncate only after this long with nothing to send.
-		add(c.configure("scan timeout", "5"))
-	case inv.state == nil || inv.state.secret == "":
-		addSecret(c.configure("rs password", password))
-	}
-	if inv.enabled && inv.options["rs servername"].configured != c.server() {
-		add(c.configure("rs servername", c.server()))
-	}
-	if inv.options["net password encryption"].configured != "false" {
-		add(c.configure("net password encryption", "false"))
+	record := fmt.Sprintf("update %s set secret = %s", inv.name(stateTable), ase.Literal(digestOf(password)))
+	inClear := c.configure("net password encryption", "false")
+	if !inv.enabled {
+		// A quiet agent asks how far it may truncate only after its scan timeout.
+		steps := []string{c.configure("enable", c.server(), c.user(), password), inClear, c.configure("retry timeout", "5"), c.configure("scan timeout", "5"), record}
+		plan.Steps = append(plan.Steps, pipeline.Step{Secret: true, SQL: "if is_rep_agent_enabled(db_id()) = 0\nbegin\n  " + strings.Join(steps, "\n  ") + "\nend"})
+	} else {
+		if inv.state == nil || inv.state.secret == "" {
+			plan.Steps = append(plan.Steps, pipeline.Step{Secret: true, SQL: c.configure("rs password", password) + "\n" + record})
+		}
+		if inv.options["rs servername"].configured != c.server() {
+			add(c.configure("rs servername", c.server()))
+		}
+		if inv.options["net password encryption"].configured != "false" {
+			add(inClear)
+		}
 	}
 	if inv.page == 0 {
 		add("if not exists (select 1 from " + pointSQL + ") dbcc settrunc('ltm', 'valid')")
@@ -201,8 +200,8 @@ func (c *Capture) planTable(inv *inventory, t *pipeline.Table, shared pipeline.P
 	if !m.marked {
 		plan.Damage = cmp.Or(plan.Damage, unmarked)
 		// The row comes first, so that a teardown finds a table that was marked last thing.
-		add("delete from %s where id = %d\ninsert into %[1]s select id, crdate, %[3]s, %[4]d from sysobjects where id = %[2]d",
-			tables, id, ase.Literal(token()), map[bool]int{true: 1}[marked])
+		add("%[5]s\ndelete from %[1]s where id = %[2]d\ninsert into %[1]s select o.id, o.crdate, %[3]s, %[4]d, s.beat from sysobjects o, %[6]s s where o.id = %[2]d",
+			tables, id, ase.Literal(token()), map[bool]int{true: 1}[marked], beatSQL(inv.name(stateTable), 0), inv.name(stateTable))
 	}
 	if !marked || len(shared.Steps) > 0 {
 		// The owner tells apart tables of one name, which could not both be marked otherwise.

@@ -64,13 +64,15 @@ func (c *Capture) query(ctx context.Context, table string, sql func(name string)
 	return errNotSetUp
 }
 
-// readState first applies the assignments, if any, where the condition holds.
+// readState first applies the assignments, if any, where the condition holds. It waits
+// for no lock: a full log suspends a beat while that has the row, and all that could
+// free the log begins by reading it.
 func (c *Capture) readState(ctx context.Context, assignments, condition string) (s *state, err error) {
 	err = c.query(ctx, stateTable, func(name string) (sql string) {
 		if assignments != "" {
 			sql = fmt.Sprintf("update %s set %s where %s\n", name, assignments, condition)
 		}
-		return sql + "select format, target, target_id, pipeline, secret, epoch, cause, beat from " + name
+		return sql + "select format, target, target_id, pipeline, secret, epoch, cause, beat from " + name + " at isolation read uncommitted"
 	}, func(q *ase.Query) {
 		s = &state{
 			Claim:    ase.Claim{Format: q.Int(0), Target: q.String(1), TargetID: q.String(2)},
@@ -85,10 +87,15 @@ func (c *Capture) readState(ctx context.Context, assignments, condition string) 
 
 func token() string { return rand.Text()[:16] }
 
+func newEpochSQL(cause string) string {
+	return fmt.Sprintf("epoch = %s, cause = %s", ase.Literal(token()), ase.Literal(cause))
+}
+
 const restored = "the source has gone back to an earlier state, as when it is restored from a backup"
 
 // establish makes sure that the database is still ours, and has the ledger follow
-// its epoch. It starts a new one if there is none, or if cause is set.
+// its epoch. It starts a new one if cause is set, or the source has gone back, and
+// otherwise writes nothing.
 func (c *Capture) establish(ctx context.Context, cause string) (*state, error) {
 	c.establishing.Lock()
 	defer c.establishing.Unlock()
@@ -103,20 +110,8 @@ func (c *Capture) establish(ctx context.Context, cause string) (*state, error) {
 	if cause == "" && s.beat < seen[s.epoch] {
 		cause = restored
 	}
-	assignments, condition := "target_id = "+ase.Literal(c.owner.ID), ase.OwnedBy(c.owner)
-	switch {
-	case cause != "":
-		assignments += fmt.Sprintf(", epoch = %s, cause = %s", ase.Literal(token()), ase.Literal(cause))
-	case s.epoch == "":
-		assignments, condition = assignments+", epoch = "+ase.Literal(token()), condition+" and epoch is null"
-	case s.TargetID != "":
-		assignments = ""
-	}
-	if assignments != "" {
-		if s, err = c.readState(ctx, assignments, condition); err == nil {
-			err = c.refusal(s, c.owner)
-		}
-		if err != nil {
+	if cause != "" {
+		if s, err = c.readState(ctx, newEpochSQL(cause), ase.OwnedBy(c.owner)); err != nil {
 			return nil, err
 		}
 	}
@@ -131,6 +126,8 @@ type marking struct {
 	name  change.Name
 	id    int64
 	token string
+	// beat was written just before the table was marked.
+	beat int64
 	// found is set if the table was marked before us, and is to stay so.
 	found  bool
 	marked bool
@@ -143,11 +140,11 @@ const statMarked = 0x8000
 func (c *Capture) markings(ctx context.Context, condition string) (map[int64]marking, error) {
 	all := map[int64]marking{}
 	err := c.query(ctx, tablesTable, func(name string) string {
-		return fmt.Sprintf("select o.id, user_name(o.uid), o.name, t.token, t.found, o.sysstat from %s t, sysobjects o where t.id = o.id and t.created = o.crdate and %s", name, condition)
+		return fmt.Sprintf("select o.id, user_name(o.uid), o.name, t.token, t.found, o.sysstat, t.beat from %s t, sysobjects o where t.id = o.id and t.created = o.crdate and %s", name, condition)
 	}, func(q *ase.Query) {
 		all[q.Int(0)] = marking{
 			id: q.Int(0), name: change.Name{Schema: q.String(1), Table: q.String(2)},
-			token: q.String(3), found: q.Int(4) != 0, marked: q.Int(5)&statMarked != 0,
+			token: q.String(3), found: q.Int(4) != 0, marked: q.Int(5)&statMarked != 0, beat: q.Int(6),
 		}
 	})
 	return all, err

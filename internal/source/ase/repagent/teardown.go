@@ -70,17 +70,19 @@ func (c *Capture) PlanTeardown(ctx context.Context, owner pipeline.Owner, choose
 
 // planRelease waits for the agent to stop, since the point cannot be released before.
 func (c *Capture) planRelease(inv *inventory) pipeline.Plan {
-	var plan pipeline.Plan
-	if inv.running {
-		plan.Steps = append(plan.Steps, pipeline.Step{SQL: "exec sp_stop_rep_agent " + c.database() + `, 'nowait'
+	const running = "exists (select 1 from master..sysprocesses where dbid = db_id() and cmd like 'REP AGENT%')"
+	stop := "exec sp_stop_rep_agent " + c.database() + ", 'nowait'"
+	if !inv.running {
+		stop = "if " + running + " " + stop // a printed script may be kept for later
+	}
+	plan := pipeline.Plan{Steps: []pipeline.Step{{SQL: stop + `
 declare @waits int
 select @waits = 0
-while @waits < 300 and exists (select 1 from master..sysprocesses where dbid = db_id() and cmd like 'REP AGENT%')
+while @waits < 300 and ` + running + `
 begin
   waitfor delay '00:00:00:100'
   select @waits = @waits + 1
-end`})
-	}
+end`}}}
 	if inv.page != 0 {
 		plan.Steps = append(plan.Steps, pipeline.Step{SQL: "dbcc settrunc('ltm', 'ignore')"})
 	}
