@@ -28,6 +28,7 @@ $(GOLANGCI_LINT):
 fuzz:
 	@sh scripts/fuzz.sh $(FUZZTIME)
 
+# KILLS is for each way of capturing: triggers and repagent.
 soak: test-deps
 	CI=true go test ./internal/faults -run '^TestKills$$' -count 1 -timeout 0 -v -kills $(KILLS) -seed $(SEED)
 

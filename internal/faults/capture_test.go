@@ -1,80 +1,48 @@
 package faults
 
 import (
-	"fmt"
+	"testing"
 	"time"
 )
 
-// triggerCapture is all that the suite knows of capture by triggers.
-type triggerCapture struct {
-	rig   *rig
-	proxy *proxy
+// capture is what the scenarios that serve every way of capturing need of one.
+type capture interface {
+	// section is the pipeline file's source.
+	section(silence time.Duration) string
+	sourceProxy() *proxy
+
+	// beginning comes before a copy, while open transactions are waited out.
+	beginning() moment
+	// reading brings changes, and releasing lets the source forget them. settling is
+	// a release with some work behind it.
+	reading() moment
+	releasing() moment
+	settling() moment
+
+	// barrier returns a test of whether status covers all that is committed by now.
+	barrier() (passed func() bool)
+	// phases is for the tables that are neither being loaded nor written. ownPhase is
+	// the one that no other capture has.
+	phases(tables []progress) []phase
+	ownPhase() phase
 }
 
-func newTriggerCapture(r *rig) *triggerCapture {
-	return &triggerCapture{rig: r, proxy: newProxy(r.t, r.simAddr)}
+// underEachCapture runs a scenario with triggers, and with that agent.
+func underEachCapture(t *testing.T, agent agentOptions, scenario func(*testing.T, options)) {
+	t.Parallel()
+	for name, o := range map[string]options{"triggers": {}, "repagent": {agent: &agent}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			scenario(t, o)
+		})
+	}
 }
 
-// section is the pipeline file's source. Locks are waited for as long as the
-// silence allows, since tests hold the program at them.
-func (c *triggerCapture) section(silence time.Duration) string {
-	limits := "lock_wait: 60s"
+// lockWait has locks waited for as long as the silence allows, since tests hold the
+// program at them.
+func lockWait(silence time.Duration) string {
 	if silence > 0 {
-		limits = fmt.Sprintf("lock_wait: 1s, read_timeout: %s", silence)
+		return "lock_wait: 1s, read_timeout: " + silence.String()
 	}
-	return fmt.Sprintf("{url: 'ase://sa:sybase@%s/demo', capture: triggers, password_encryption: 'off', %s}", c.proxy.addr, limits)
-}
-
-// opening is where a table's history is started anew.
-func (c *triggerCapture) opening() moment {
-	return moment{name: "a new epoch", proxy: c.proxy, has: "set epoch ="}
-}
-
-// beginning comes before a copy, while open transactions are waited out.
-func (c *triggerCapture) beginning() moment {
-	return moment{name: "the start of capture", proxy: c.proxy, has: "lock table"}
-}
-
-func (c *triggerCapture) reading() moment {
-	return moment{name: "a scan", proxy: c.proxy, has: "select top"}
-}
-
-// releasing comes after the target's commit.
-func (c *triggerCapture) releasing() moment {
-	return moment{name: "a purge", proxy: c.proxy, has: "set batch ="}
-}
-
-// position is how far a table's changes have got.
-type position struct {
-	Epoch string
-	Batch int64
-}
-
-// released returns what the source has been told of each table.
-func (c *triggerCapture) released() map[string]position {
-	positions := map[string]position{}
-	for _, cells := range c.rig.query("select table_name, epoch, batch from %s", c.object("%state")) {
-		positions[cells[0]] = position{cells[1], number(c.rig.t, cells[2])}
-	}
-	return positions
-}
-
-func (c *triggerCapture) object(pattern string) string {
-	names := c.rig.query("select name from sysobjects where type = 'U' and name like 'syphon%s'", pattern)
-	if len(names) != 1 {
-		c.rig.t.Fatalf("the tables like %s are %v", pattern, names)
-	}
-	return names[0][0]
-}
-
-// block locks the table's newest change, so that a scan stops there, midway.
-// waiting reports whether one has.
-func (c *triggerCapture) block(table string) (waiting func() bool, unblock func()) {
-	r, changes := c.rig, c.object("%"+table+"%chg")
-	last := r.query("select max(syphon_id) from %s where syphon_delivered is null", changes)[0][0]
-	conn := r.connect()
-	exec := func(sql string) { must(r.t, conn.Exec(r.t.Context(), sql)) }
-	exec(fmt.Sprintf("begin tran gate update %s set syphon_op = syphon_op where syphon_delivered is null and syphon_id = %s", changes, last))
-	const blocked = "select 1 from master..sysprocesses where blocked in (select spid from master..sysprocesses where tran_name = 'gate')"
-	return func() bool { return len(r.query(blocked)) > 0 }, func() { exec("commit tran") }
+	return "lock_wait: 60s"
 }

@@ -21,9 +21,17 @@ func (r *rig) check() (found violations) {
 	if run := r.start("run", "--until-caught-up"); run.exitCode() != 0 {
 		found.add(stopped, "%s", run.lastWords())
 	}
+	r.alertTeller()
 	found = append(found, r.judge()...)
 	r.workload.trimLedger(r.sa)
 	return found
+}
+
+// alertTeller has the teller watch again, as soon as status allows.
+func (r *rig) alertTeller() {
+	if r.teller != nil && !r.teller.watching() {
+		r.status()
+	}
 }
 
 // checkLive is check for a process that must catch up by itself, and go on.
@@ -37,11 +45,13 @@ func (r *rig) checkLive(run *process) violations {
 // for the rows to agree instead would give a late row the time to be mended.
 func (r *rig) drain(run *process) (found violations) {
 	r.t.Helper()
+	passed := r.capture.barrier()
 	r.until("the backlog to drain", func() bool {
 		if !run.running() {
 			found.add(stopped, "%s", run.lastWords())
 			return true
 		}
+		current := passed()
 		tables := r.status()
 		for _, s := range tables {
 			if s.State == "stopped" {
@@ -49,7 +59,7 @@ func (r *rig) drain(run *process) (found violations) {
 			}
 		}
 		busy := func(s tableStatus) bool { return s.State != "following" || s.Backlog == nil || *s.Backlog > 0 }
-		return len(found) > 0 || !slices.ContainsFunc(tables, busy)
+		return len(found) > 0 || current && !slices.ContainsFunc(tables, busy)
 	})
 	return found
 }
@@ -65,16 +75,16 @@ func (r *rig) judge() violations {
 	r.checks++
 	r.rowsCompared += len(rows)
 	r.writesAudited += len(writes)
-	return append(compare(want, rows), r.auditor.review(writes)...)
+	return slices.Concat(compare(want, rows), r.auditor.review(writes), r.teller.take())
 }
 
 func (r *rig) sourceRows() (records []record) {
-	for _, table := range allTables {
+	for _, table := range r.tables {
 		for _, cells := range r.query("select id, version, body from %s", table) {
 			records = append(records, record{key{table, number(r.t, cells[0])}, row{number(r.t, cells[1]), cells[2]}})
 		}
 	}
-	return records
+	return numberTwins(records)
 }
 
 func number(t *testing.T, text string) int64 {

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ const (
 	backwards kind = "backwards" // a change was applied after a later one
 	invented  kind = "invented"  // the source never committed it
 	unfenced  kind = "unfenced"  // a replaced process wrote to the target
+	split     kind = "split"     // a reader of the target saw part of a transaction
 	stopped   kind = "stopped"   // the program gave up, with no cause to
 )
 
@@ -68,6 +70,19 @@ func compare(want map[key]row, got []record) (found violations) {
 		}
 	}
 	return found
+}
+
+// numberTwins gives the rows of the heap the keys that they have in the model.
+func numberTwins(records []record) []record {
+	slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.version, b.version) })
+	seen := map[int64]int64{}
+	for i, r := range records {
+		if r.table == heap {
+			records[i].key = twinKey(r.id, seen[r.id])
+			seen[r.id]++
+		}
+	}
+	return records
 }
 
 // auditedWrite is an insert or update that the target committed.
@@ -139,5 +154,15 @@ func TestChecker(t *testing.T) {
 				t.Errorf("want %q, got %v", c.want, found)
 			}
 		})
+	}
+}
+
+func TestCheckerCountsTwins(t *testing.T) {
+	twin := record{key{heap, 1}, row{2, "a"}}
+	want := map[key]row{twinKey(1, 0): twin.row, twinKey(1, 1): twin.row}
+	for n, wrong := range map[int]int{1: 1, 2: 0, 3: 1} {
+		if found := compare(want, numberTwins(slices.Repeat([]record{twin}, n))); len(found) != wrong {
+			t.Errorf("%d rows for 2: %v", n, found)
+		}
 	}
 }

@@ -5,6 +5,6 @@
 // The checker compares the target with that model. Neither imports any of the
 // code that they judge.
 //
-// What is particular to a way of capturing or to a target is in
-// capture_test.go and target_test.go, and newRig chooses both.
+// What is particular to a way of capturing is in triggers_test.go and
+// agent_test.go, and what is particular to the target in target_test.go.
 package faults

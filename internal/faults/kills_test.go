@@ -16,6 +16,7 @@ const (
 	inHandOver phase = "hand-over"       // its chunks are in, and no change is yet
 	inApply    phase = "apply"           // a batch is written, and not committed
 	inRelease  phase = "commit to purge" // the target has a batch that the source still holds
+	inReceive  phase = "receiving"       // the agent is waiting for an answer
 	inOther    phase = "reading or idle"
 )
 
@@ -25,18 +26,20 @@ func (r *rig) phases(fence int64) map[phase]bool {
 	if r.target.fence() == fence {
 		return map[phase]bool{inStart: true}
 	}
-	phases, released := map[phase]bool{}, r.capture.released()
+	phases := map[phase]bool{}
+	var others []progress
 	for _, p := range r.target.progress() {
-		switch source := released[p.table]; {
+		switch {
 		case p.copying && p.chunksLeft > 0:
 			phases[inCopy] = true
 		case !p.copying && p.writing:
 			phases[inApply] = true
-		case p.position.Batch == 0:
-			phases[inHandOver] = true
-		case p.position.Epoch == source.Epoch && p.position.Batch > source.Batch:
-			phases[inRelease] = true
+		default:
+			others = append(others, p)
 		}
+	}
+	for _, p := range r.capture.phases(others) {
+		phases[p] = true
 	}
 	if len(phases) == 0 {
 		phases[inOther] = true
@@ -47,8 +50,8 @@ func (r *rig) phases(fence int64) map[phase]bool {
 // killer starts the program and kills it, over and over.
 type killer struct {
 	*rig
-	kills   int
-	byPhase map[phase]int
+	kills, tears int
+	byPhase      map[phase]int
 }
 
 // kill freezes the process first, since its open transactions end with it.
@@ -59,6 +62,11 @@ func (k *killer) kill(run *process, fence int64) {
 	}
 	run.kill()
 	k.kills++
+	// One in three stands for a power failure.
+	if k.agent != nil && k.random.IntN(3) == 0 && k.agent.tearSpool() {
+		k.tears++
+	}
+	k.alertTeller()
 }
 
 // killAt returns the trap, which still holds its connection.
@@ -95,27 +103,47 @@ func (k *killer) killAnywhere() {
 // round lists the kills that take one table from a reload to following. Each
 // leaves the next one's moment still to come, however slow the machine.
 func (k *killer) round(table string) []func() {
-	anyTable := func() string { return allTables[k.random.IntN(len(allTables))] }
+	anyTable := func() string { return k.tables[k.random.IntN(len(k.tables))] }
+	// These may have only one chunk.
+	chunks := 3
+	if table == heap || table == wiped {
+		chunks = 1
+	}
+	releasing := func() moment { return k.capture.releasing().after(len(k.tables) + k.random.IntN(10)) }
+	if k.agent != nil {
+		releasing = func() moment {
+			return []moment{k.agent.settling(), k.agent.reading().after(k.random.IntN(20))}[k.random.IntN(2)]
+		}
+	}
 	return []func(){
 		func() { k.killAround(k.target.emptying()) },
-		func() { k.killAt(k.target.loading(table).after(k.random.IntN(3))).cut() },
+		func() { k.killAt(k.target.loading(table).after(k.random.IntN(chunks))).cut() },
 		func() { k.killAround(k.target.loading(table)) },
 		func() { k.killAround(k.target.handingOver()) },
 		func() { k.killAt(k.target.applying(table).after(k.random.IntN(3))).cut() },
 		func() { k.killAt(k.target.applying(audited).unheard().after(k.random.IntN(3))).cut() },
 		func() { k.killAround(k.target.applying(anyTable()).after(k.random.IntN(5))) },
-		func() { k.killAround(k.capture.releasing().after(len(allTables) + k.random.IntN(10))) },
+		func() { k.killAround(releasing()) },
 		k.killAnywhere,
 		k.killAnywhere,
 	}
 }
 
-// TestKills is also the soak.
+// TestKills is also the soak. The agent's two forms share their kills, but each has
+// enough to reach every phase, and starts its reloads at another table.
 func TestKills(t *testing.T) {
+	t.Parallel()
+	half := max((*kills+1)/2, 23)
+	t.Run("triggers", func(t *testing.T) { killOften(t, options{}, *kills, 0) })
+	t.Run("repagent, resuming after", func(t *testing.T) { killOften(t, options{agent: &resumingAfter}, half, 0) })
+	t.Run("repagent, resending open", func(t *testing.T) { killOften(t, options{agent: &resendingOpen}, half, 2) })
+}
+
+func killOften(t *testing.T, o options, kills, firstTable int) {
 	t.Parallel()
 	t.Logf("seed %d", *seed)
 	began := time.Now()
-	k := &killer{rig: newRig(t, options{}), byPhase: map[phase]int{}}
+	k := &killer{rig: newRig(t, o), byPhase: map[phase]int{}}
 	unseen := k.target.proxy.expect(k.target.fastPaths()...)
 	k.startWriters()
 	// Setup and the first copy take all tables at once, in no fixed order.
@@ -125,18 +153,18 @@ func TestKills(t *testing.T) {
 	k.require(k.check())
 
 	reloads := 0
-	for ; k.kills < *kills; reloads++ {
+	for ; k.kills < kills; reloads++ {
 		// A reload wipes out the evidence, so it only ever follows a check.
-		table := allTables[reloads%len(allTables)]
-		k.ok("reload", table)
+		table := k.tables[(firstTable+reloads)%len(k.tables)]
+		k.reload(table)
 		round := k.round(table)
-		for _, kill := range round[:min(len(round), *kills-k.kills)] {
+		for _, kill := range round[:min(len(round), kills-k.kills)] {
 			kill()
 		}
 		k.require(k.check())
 	}
 
-	for _, p := range []phase{inCopy, inHandOver, inApply, inRelease} {
+	for _, p := range []phase{inCopy, inHandOver, inApply, k.capture.ownPhase()} {
 		if k.byPhase[p] == 0 {
 			t.Errorf("no kill landed in the phase %q", p)
 		}
@@ -152,7 +180,7 @@ func (k *killer) summary(reloads int, took time.Duration) string {
 	line := func(name string, value any) { fmt.Fprintf(&b, "\n%-26s%v", name, value) }
 	line("seed", *seed)
 	line("kills", k.kills)
-	for _, p := range []phase{inStart, inCopy, inHandOver, inApply, inRelease, inOther} {
+	for _, p := range []phase{inStart, inCopy, inHandOver, inApply, k.capture.ownPhase(), inOther} {
 		line("  in "+string(p), k.byPhase[p])
 	}
 	line("reloads", reloads)
@@ -162,6 +190,10 @@ func (k *killer) summary(reloads int, took time.Duration) string {
 	line("checks passed", k.checks)
 	line("rows compared", k.rowsCompared)
 	line("writes audited", k.writesAudited)
+	if k.agent != nil {
+		line("spool tails torn", k.tears)
+		line("bank totals read", k.teller.readings.Load())
+	}
 	line("time", took.Round(time.Second))
 	return b.String()
 }

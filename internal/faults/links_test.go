@@ -7,14 +7,20 @@ import (
 
 // One process must come through all of it.
 func TestCutConnections(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, options{})
+	underEachCapture(t, resumingAfter, cutConnections)
+}
+
+func cutConnections(t *testing.T, o options) {
+	r := newRig(t, o)
 	run := r.follow()
 	r.startWriters()
 	cutOne := (*trap).cut
 	cutAll := func(held *trap) {
-		r.capture.proxy.cut()
+		r.capture.sourceProxy().cut()
 		r.target.proxy.cut()
+		if r.agent != nil {
+			r.agent.link.cut()
+		}
 		held.cut()
 	}
 	// The program has given up on a request that the server has yet to get.
@@ -22,11 +28,12 @@ func TestCutConnections(t *testing.T) {
 		held.hangUp()
 		time.AfterFunc(300*time.Millisecond, held.pass)
 	}
-	for _, c := range []struct {
+	type cut struct {
 		reload string
 		at     moment
 		fault  func(*trap)
-	}{
+	}
+	cuts := []cut{
 		{"", r.target.applying(ledger), cutOne},
 		{"", r.target.applying(audited).unheard(), cutOne},
 		{"", r.target.applying(audited), deliverLate},
@@ -40,14 +47,28 @@ func TestCutConnections(t *testing.T) {
 		{ledger, r.target.loading(ledger).after(2), deliverLate},
 		{audited, r.target.loading(audited).unheard(), cutAll},
 		{notes, r.target.handingOver().unheard(), cutOne},
-	} {
+	}
+	if r.agent != nil {
+		cuts = append(cuts,
+			cut{"", r.agent.reading(), deliverLate},
+			cut{"", r.agent.lookingUp(), cutOne},
+			cut{"", r.target.applying(heap).unheard(), cutOne},
+			cut{"", r.target.applying(heap), deliverLate},
+			cut{heap, r.target.loading(heap).unheard(), cutAll},
+			cut{savings, r.target.handingOver().unheard(), cutOne})
+	}
+	for _, c := range cuts {
 		t.Log("at", c.at.name)
 		held := c.at.arm()
 		if c.reload != "" {
-			r.ok("reload", c.reload)
+			r.reload(c.reload)
 		}
 		run.reaches(held)
 		c.fault(held)
+		if isBank(c.reload) {
+			r.until("the bank to be following", func() bool { r.alertTeller(); return r.teller.watching() })
+			r.busy(run, 3)
+		}
 		r.require(r.checkLive(run))
 	}
 }
@@ -56,21 +77,25 @@ func TestCutConnections(t *testing.T) {
 func TestStalledConnections(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
+		agent  *agentOptions
 		reload string
 		at     func(*rig) moment
 	}{
-		"source":            {"", func(r *rig) moment { return r.capture.releasing() }},
-		"target":            {"", func(r *rig) moment { return r.target.applying(audited) }},
-		"target, in a copy": {ledger, func(r *rig) moment { return r.target.streaming() }},
+		"source":            {nil, "", func(r *rig) moment { return r.capture.releasing() }},
+		"target":            {nil, "", func(r *rig) moment { return r.target.applying(audited) }},
+		"target, in a copy": {nil, ledger, func(r *rig) moment { return r.target.streaming() }},
+		"repagent, source":  {&resumingAfter, "", func(r *rig) moment { return r.agent.lookingUp() }},
+		"repagent, target":  {&resendingOpen, "", func(r *rig) moment { return r.target.applying(heap) }},
+		"repagent, agent":   {&resumingAfter, "", func(r *rig) moment { return r.agent.reading().unheard() }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newRig(t, options{silence: 3 * time.Second})
+			r := newRig(t, options{agent: c.agent, silence: 3 * time.Second})
 			run := r.follow()
 			r.startWriters()
 			held := c.at(r).arm()
 			if c.reload != "" {
-				r.ok("reload", c.reload)
+				r.reload(c.reload)
 			}
 			run.reaches(held)
 			held.proxy.stall()

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	kills = flag.Int("kills", 30, "how often TestKills kills the program")
+	kills = flag.Int("kills", 30, "how often TestKills kills the program, for each capture")
 	seed  = flag.Uint64("seed", 1, "the seed of the workload and of the faults")
 )
 

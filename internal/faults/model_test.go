@@ -20,29 +20,46 @@ const (
 	// rewritten has a trigger on the source, which puts a new row's body in
 	// upper case. Capture reads the whole row by key.
 	rewritten = "rewritten"
+
+	// heap has no key, and rows that are alike. A change that is applied twice leaves
+	// a row too many or too few, for good.
+	heap = "heap"
+	// wiped is truncated now and then.
+	wiped = "wiped"
+	// checking and savings are a bank. Each body is an amount, and no transaction
+	// changes their total.
+	checking = "checking"
+	savings  = "savings"
 )
 
 var (
-	hotTables = []string{accounts, audited, notes, rewritten}
-	allTables = append([]string{ledger}, hotTables...)
+	hotTables    = []string{accounts, audited, notes, rewritten}
+	commonTables = append([]string{ledger}, hotTables...)
+	// logTables need what only the log can give.
+	logTables = []string{heap, savings, wiped, checking}
 )
+
+func isBank(table string) bool { return table == checking || table == savings }
 
 // keySpace is the highest id of a hot table, and the rows that each starts with.
 const keySpace = 300
 
-func sourceSchema() string {
+func sourceSchema(tables []string) string {
 	sql := fmt.Sprintf(`create table numbers (n int primary key)
 go
 declare @n int select @n = 0
 while @n < %d begin insert numbers values (@n) select @n = @n + 1 end
 go
 `, keySpace)
-	for _, table := range allTables {
-		body := "varchar(40)"
-		if table == notes {
+	for _, table := range tables {
+		id, body := "primary key", "varchar(40)"
+		switch table {
+		case notes:
 			body = "text"
+		case heap:
+			id = "not null"
 		}
-		sql += fmt.Sprintf("create table %s (id int primary key, version int not null, body %s null) lock datarows\ngo\n", table, body)
+		sql += fmt.Sprintf("create table %s (id int %s, version int not null, body %s null) lock datarows\ngo\n", table, id, body)
 	}
 	return sql + `create trigger shout on rewritten for insert as
 update rewritten set body = upper(i.body) from rewritten r, inserted i where r.id = i.id`

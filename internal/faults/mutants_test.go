@@ -15,18 +15,21 @@ type edit struct{ pkg, anchor, replacement string }
 const (
 	postgresPackage = "target/postgres"
 	triggersPackage = "source/ase/triggers"
+	agentPackage    = "source/ase/repagent"
 )
 
 var noRecount = edit{triggersPackage, "r.whole = r.err == nil", "$0 || r.err == nil"}
 
-// mutants are the program with one rule broken on purpose. The product passes
-// each scenario in another test.
-var mutants = []struct {
+// mutant is the program with one rule broken on purpose. The product passes each
+// scenario in another test.
+type mutant struct {
 	name     string
 	edits    []edit
 	scenario func(*rig) violations
 	want     kind
-}{
+}
+
+var triggerMutants = []mutant{
 	{"position apart from rows", []edit{{postgresPackage, "func (t *Target) Apply(", `
 		$0ctx context.Context, batches []*change.Batch, mark pipeline.Mark) error {
 			rows := mark
@@ -57,14 +60,32 @@ var mutants = []struct {
 		committedBeforePurge, lost},
 }
 
+var agentMutants = []mutant{
+	{"last commit acknowledged", []edit{{agentPackage, "h.resume = r.oldest[0].before", "h.resume = r.previous"}},
+		openAcrossKill, stopped},
+	{"acknowledged unsynced", []edit{{agentPackage, "r.ledger.spool.Sync()", "r.ledger.spool.Flush()"}},
+		powerFailsAfterAnswer, stopped},
+	{"no partial rollback", []edit{{agentPackage, "tx.Undo(cmd.From[:ltl.PlaceSize], cmd.To[:ltl.PlaceSize])", ""}},
+		rolledBackToSavepoint, stale},
+	{"no continuity check", []edit{{agentPackage, "case place > last.place:", "case false:"}},
+		spoolGoesBack, lost},
+	{"convoy does not wait", []edit{{"pipeline", "if missing == 0 {", "if missing >= 0 {"}},
+		oneTableStartsLate, split},
+}
+
 func TestMutantsAreCaught(t *testing.T) {
 	t.Parallel()
+	catch(t, triggerMutants, nil)
+	catch(t, agentMutants, &resumingAfter)
+}
+
+func catch(t *testing.T, mutants []mutant, agent *agentOptions) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
 			program, err := build(strings.ReplaceAll(m.name, " ", "-"), "-overlay", overlay(t, m.edits))
 			must(t, err)
-			found := m.scenario(newRig(t, options{program: program}))
+			found := m.scenario(newRig(t, options{program: program, agent: agent}))
 			if !found.has(m.want) {
 				t.Fatalf("want a violation of the kind %q, got %v", m.want, found)
 			}

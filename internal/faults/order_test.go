@@ -10,7 +10,7 @@ import "testing"
 func killedAt(r *rig, at moment) violations {
 	run := r.follow()
 	held := at.arm()
-	r.writeTo(allTables...)
+	r.writeTo(r.tables...)
 	run.reaches(held)
 	run.kill()
 	held.cut()
@@ -53,7 +53,7 @@ func committedBehindScan(r *rig) (found violations) {
 		passed.write(audited, 1)
 		commit(2)
 		commit(3)
-		waiting, unblock := r.capture.block(audited)
+		waiting, unblock := r.triggers.block(audited)
 		run.thaw()
 		r.until("a scan to reach the lock", waiting)
 		must(r.t, passed.commit())

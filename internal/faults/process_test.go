@@ -29,7 +29,7 @@ func (r *rig) start(command string, args ...string) *process {
 	p := &process{rig: r, log: log.Name(), ended: make(chan struct{})}
 	p.cmd = exec.Command(r.program, append([]string{command, pipelineFile}, args...)...)
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = r.dir, &p.stdout, log
-	p.cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+filepath.Join(r.dir, "state"))
+	p.cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+filepath.Join(r.dir, r.state))
 	must(r.t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // the outcome is read from ProcessState
@@ -121,12 +121,20 @@ type tableStatus struct {
 	Backlog             *int64
 }
 
+func (s tableStatus) name() string { return strings.TrimPrefix(s.Table, "dbo.") }
+
+// status also holds the program to its word: once both of the bank's tables are
+// said to be following, the teller watches them.
 func (r *rig) status() []tableStatus {
 	r.t.Helper()
 	var status struct{ Tables []tableStatus }
 	must(r.t, json.Unmarshal([]byte(r.ok("status", "--json")), &status))
-	if len(status.Tables) != len(allTables) {
+	if len(status.Tables) != len(r.tables) {
 		r.t.Fatalf("status lists %v", status.Tables)
+	}
+	astray := func(s tableStatus) bool { return isBank(s.name()) && s.State != "following" }
+	if r.teller != nil && !slices.ContainsFunc(status.Tables, astray) {
+		r.teller.watch(true)
 	}
 	return status.Tables
 }

@@ -9,15 +9,16 @@ import (
 	"testing"
 )
 
-// proxy stands between the program and one server, on loopback. It knows no
-// protocol, and finds its moments by the text in requests.
+// proxy stands before one server, on loopback. To the agent, the program is the
+// server. It knows no protocol, and finds its moments by the text in requests.
 type proxy struct {
-	addr, server string
-	closed       <-chan struct{}
+	addr   string
+	closed <-chan struct{}
 
-	mu    sync.Mutex
-	links map[*link]bool
-	trap  *trap
+	mu     sync.Mutex
+	server string
+	links  map[*link]bool
+	trap   *trap
 	// unseen has the texts that expect was given, until a request has them.
 	unseen []string
 }
@@ -26,6 +27,8 @@ type proxy struct {
 type link struct {
 	client, server net.Conn
 	stalled        atomic.Bool
+	// asking is set from a request until its reply is passed on.
+	asking atomic.Bool
 	// primed is the trap whose moment has begun on this link. proxy.mu guards it.
 	primed *trap
 	// answering is the trap that is to hold the next reply.
@@ -49,7 +52,10 @@ func newProxy(t *testing.T, server string) *proxy {
 }
 
 func (p *proxy) serve(client net.Conn) {
-	server, err := net.Dial("tcp", p.server)
+	p.mu.Lock()
+	addr := p.server
+	p.mu.Unlock()
+	server, err := net.Dial("tcp", addr)
 	if err != nil {
 		_ = client.Close()
 		return
@@ -58,8 +64,15 @@ func (p *proxy) serve(client net.Conn) {
 	p.mu.Lock()
 	p.links[l] = true
 	p.mu.Unlock()
-	go p.relay(l, server, client, func([]byte) *trap { return l.answering.Swap(nil) })
-	p.relay(l, client, server, func(request []byte) *trap { return p.inspect(l, request) })
+	go p.relay(l, server, client, func([]byte) *trap {
+		t := l.answering.Swap(nil)
+		l.asking.Store(t != nil)
+		return t
+	})
+	p.relay(l, client, server, func(request []byte) *trap {
+		l.asking.Store(true)
+		return p.inspect(l, request)
+	})
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.links, l)
@@ -101,6 +114,20 @@ func (p *proxy) each(do func(*link)) {
 
 // cut closes the connections that are open now.
 func (p *proxy) cut() { p.each((*link).close) }
+
+// redirect moves the proxy's address to another server, which ends its connections.
+func (p *proxy) redirect(server string) {
+	p.mu.Lock()
+	p.server = server
+	p.mu.Unlock()
+	p.cut()
+}
+
+// unanswered reports whether a client is waiting for a reply.
+func (p *proxy) unanswered() (waiting bool) {
+	p.each(func(l *link) { waiting = waiting || l.asking.Load() })
+	return waiting
+}
 
 // stall silences the connections that are open now, for good. Both their ends
 // stay open and answer keep-alives, as behind a pooler or tunnel that hangs.

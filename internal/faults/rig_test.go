@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -32,23 +33,34 @@ const (
 type rig struct {
 	t            *testing.T
 	program, dir string
-	random       *rand.Rand
-	processes    []*process
+	options      options
+	// state is the state folder of the next process.
+	state     string
+	tables    []string
+	random    *rand.Rand
+	processes []*process
 
 	sim     *asesim.Server
 	simAddr string
 	sa      *tds.Conn
-	capture *triggerCapture
-	target  *postgresTarget
+	capture capture
+	// One of these is capture, and the other is nil.
+	triggers *triggerCapture
+	agent    *agentCapture
+	target   *postgresTarget
 
 	workload *workload
 	auditor  *auditor
+	// teller is nil without the bank's tables.
+	teller *teller
 	// What the checks have covered so far.
 	checks, rowsCompared, writesAudited int
 }
 
 // options say how a rig differs from the usual one.
 type options struct {
+	// agent, if set, has changes captured from the log, and not by triggers.
+	agent *agentOptions
 	// program is the product by default.
 	program string
 	// database is the URL of an empty one; by default, on a shared server.
@@ -64,7 +76,7 @@ var usualTuning = fmt.Sprintf("copy: {chunk_rows: %d}\nfollow: {poll: 100ms, bat
 
 func newRig(t *testing.T, o options) *rig {
 	t.Helper()
-	r := &rig{t: t, program: o.program, dir: t.TempDir(), random: rand.New(rand.NewPCG(*seed, 0))}
+	r := &rig{t: t, program: o.program, dir: t.TempDir(), options: o, state: "state", tables: commonTables, random: rand.New(rand.NewPCG(*seed, 0))}
 	if o.database == "" {
 		o.database = pgtest.NewDatabase(t)
 	}
@@ -73,28 +85,41 @@ func newRig(t *testing.T, o options) *rig {
 		r.program, err = product()
 		must(t, err)
 	}
-	r.startSource()
-	r.capture = newTriggerCapture(r)
-	r.target = newPostgresTarget(t, o.database)
-	r.workload = newWorkload(t, r.sa)
+	if o.agent == nil {
+		r.startSource(asesim.Options{})
+		r.triggers = newTriggerCapture(r)
+		r.capture = r.triggers
+	} else {
+		r.tables = slices.Concat(logTables, commonTables)
+		r.startSource(o.agent.simulator(r.dir))
+		r.agent, r.teller = newAgentCapture(r), newTeller(t, o.database)
+		r.capture = r.agent
+	}
+	r.target = newPostgresTarget(t, o.database, r.tables)
+	r.workload = newWorkload(t, r.sa, o.agent != nil)
 	r.auditor = newAuditor(r.workload.model)
-
-	file := fmt.Sprintf("name: faults\nsource: %s\ntarget: %s\ntables: [%s]\n%s\n",
-		r.capture.section(o.silence), r.target.section(o.silence), strings.Join(allTables, ", "), cmp.Or(o.tuning, usualTuning))
-	must(t, os.WriteFile(filepath.Join(r.dir, pipelineFile), []byte(file), 0o600))
+	r.writeFile()
 	t.Cleanup(r.endProcesses)
 	return r
 }
 
-func (r *rig) startSource() {
+func (r *rig) writeFile() {
+	o := r.options
+	tables := strings.Replace(strings.Join(r.tables, ", "), heap, "{name: "+heap+", lock: true}", 1)
+	file := fmt.Sprintf("name: faults\nsource: %s\ntarget: %s\ntables: [%s]\n%s\n",
+		r.capture.section(o.silence), r.target.section(o.silence), tables, cmp.Or(o.tuning, usualTuning))
+	must(r.t, os.WriteFile(filepath.Join(r.dir, pipelineFile), []byte(file), 0o600))
+}
+
+func (r *rig) startSource(o asesim.Options) {
 	var err error
-	r.sim, err = asesim.New(asesim.Options{})
+	r.sim, err = asesim.New(o)
 	must(r.t, err)
 	r.t.Cleanup(func() { _ = r.sim.Close() })
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(r.t, err)
 	go func() { _ = r.sim.Serve(listener) }()
-	must(r.t, r.sim.Run(r.t.Context(), sourceSchema()))
+	must(r.t, r.sim.Run(r.t.Context(), sourceSchema(r.tables)))
 	r.simAddr = listener.Addr().String()
 	r.sa = r.connect()
 }
@@ -135,13 +160,35 @@ func (r *rig) writeTo(tables ...string) {
 	r.t.Helper()
 	tx := r.workload.begin(r.sa)
 	for _, table := range tables {
-		if table == ledger {
+		switch id := 1 + r.random.Int64N(keySpace); table {
+		case ledger:
 			tx.enter(3)
-		} else {
-			tx.write(table, 1+r.random.Int64N(keySpace))
+		case heap:
+			tx.addTwins(1+id%heapGroups, 2)
+		case checking, savings:
+			tx.transfer(id, id, 1, 5)
+		default:
+			tx.write(table, id)
 		}
 	}
 	must(r.t, tx.commit())
+}
+
+// reload asks for the tables to be copied again.
+func (r *rig) reload(tables ...string) {
+	r.t.Helper()
+	if slices.ContainsFunc(tables, isBank) {
+		r.teller.watch(false)
+	}
+	r.ok("reload", tables...)
+}
+
+// busy waits until the process has delivered some more of what the writers commit.
+func (r *rig) busy(run *process, batches int) {
+	r.t.Helper()
+	held := r.target.applying(audited).after(batches).arm()
+	run.reaches(held)
+	held.pass()
 }
 
 // follow starts the program, and returns once it has delivered a change to
@@ -150,7 +197,7 @@ func (r *rig) follow() *process {
 	r.t.Helper()
 	run := r.start("run")
 	r.require(r.checkLive(run))
-	r.writeTo(allTables...)
+	r.writeTo(r.tables...)
 	r.require(r.checkLive(run))
 	return run
 }

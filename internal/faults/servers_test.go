@@ -12,9 +12,13 @@ import (
 // The server is set to acknowledge commits that a crash then loses, unless the
 // program asks for better.
 func TestTargetCrash(t *testing.T) {
-	t.Parallel()
+	underEachCapture(t, resendingOpen, targetCrash)
+}
+
+func targetCrash(t *testing.T, o options) {
 	server := pgtest.NewServer(t, pgtest.Options{Settings: []string{"synchronous_commit = off", "wal_writer_delay = 10s"}})
-	r := newRig(t, options{database: server.URL("postgres")})
+	o.database = server.URL("postgres")
+	r := newRig(t, o)
 	run := r.follow()
 	r.startWriters()
 	crash := func(held *trap) {
@@ -25,26 +29,29 @@ func TestTargetCrash(t *testing.T) {
 		r.target.reconnect()
 		r.require(r.checkLive(run))
 	}
-	crash(r.capture.releasing().unheard().after(10).arm())
+	crash(r.capture.settling().unheard().arm())
 	crash(r.target.applying(audited).unheard().after(3).arm())
 	held := r.target.loading(ledger).after(2).arm()
-	r.ok("reload", ledger)
+	r.reload(ledger)
 	crash(held)
 }
 
 func TestFullDisk(t *testing.T) {
-	t.Parallel()
+	underEachCapture(t, resumingAfter, fullDisk)
+}
+
+func fullDisk(t *testing.T, o options) {
 	server := pgtest.NewServer(t, pgtest.Options{})
-	database := server.URL("postgres")
+	o.database = server.URL("postgres")
 	disk, err := server.NewSmallDisk(t.Context())
 	if errors.Is(err, pgtest.ErrNoSmallDisk) {
 		t.Logf("only a trigger stands in for the full disk: %v", err)
 	} else {
 		must(t, err)
 		t.Cleanup(func() { must(t, disk.Close()) })
-		database = disk.URL
+		o.database = disk.URL
 	}
-	r := newRig(t, options{database: database})
+	r := newRig(t, o)
 	run := r.follow()
 	r.startWriters()
 
@@ -62,7 +69,7 @@ func TestFullDisk(t *testing.T) {
 
 	// A new process, since one does not repeat a warning.
 	run.kill()
-	r.ok("reload", notes)
+	r.reload(notes)
 	held := r.target.emptying().unheard().arm()
 	run = r.start("run")
 	run.reaches(held)
@@ -100,7 +107,7 @@ func TestTargetRestoredFromBackup(t *testing.T) {
 
 	must(t, server.Restore())
 	r.target.reconnect()
-	r.writeTo(allTables...)
+	r.writeTo(r.tables...)
 	if found := r.checkLive(run); !found.has(stopped) || !found.has(lost) {
 		t.Fatalf("the running process should stop, with rows lost; got %v", found)
 	}
@@ -113,14 +120,14 @@ func TestTargetRestoredFromBackup(t *testing.T) {
 	var named []string
 	for _, s := range r.status() {
 		if s.State == "stopped" && strings.Contains(s.Error, "gap") && strings.Contains(again.output(), "reload "+pipelineFile+" "+s.Table) {
-			named = append(named, strings.TrimPrefix(s.Table, "dbo."))
+			named = append(named, s.name())
 		}
 	}
 	if slices.Sort(named); !slices.Equal(named, changed) {
 		t.Fatalf("the gap names %v, want %v", named, changed)
 	}
 	r.startWriters()
-	r.ok("reload", named...)
+	r.reload(named...)
 	run = r.start("run")
 	run.says("copied")
 	r.require(r.checkLive(run))

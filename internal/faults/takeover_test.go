@@ -13,9 +13,9 @@ import (
 func replacedAt(r *rig, reload string, at moment) violations {
 	old := r.follow()
 	held := at.arm()
-	tables := allTables
+	tables := r.tables
 	if reload != "" {
-		r.ok("reload", reload)
+		r.reload(reload)
 		tables = []string{reload}
 	}
 	r.writeTo(tables...)
@@ -61,7 +61,7 @@ func TestReplacedWhileFrozen(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, options{})
 	r.require(replacedBeforeCopy(r))
-	r.require(replacedAt(r, ledger, r.capture.opening()))
+	r.require(replacedAt(r, ledger, r.triggers.opening()))
 	r.require(replacedAt(r, audited, r.target.loading(audited)))
 	r.require(replacedAt(r, accounts, r.target.handingOver()))
 	r.require(replacedAt(r, "", r.capture.reading().unheard()))
@@ -70,17 +70,46 @@ func TestReplacedWhileFrozen(t *testing.T) {
 }
 
 func TestTwoProcesses(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, options{})
+	underEachCapture(t, resumingAfter, twoProcesses)
+}
+
+func twoProcesses(t *testing.T, o options) {
+	r := newRig(t, o)
 	run := r.follow()
 	r.startWriters()
 	for range 5 {
-		busy := r.target.applying(audited).after(r.random.IntN(5)).arm()
-		run.reaches(busy)
-		busy.pass()
+		r.busy(run, r.random.IntN(5))
 		old := run
 		run = r.start("run")
 		requireTakenOver(old)
 	}
+	r.require(r.checkLive(run))
+}
+
+// Each standby has a state folder of its own. The last is the first host again,
+// whose spool has gone stale.
+func TestStandby(t *testing.T) {
+	t.Parallel()
+	agent := resendingOpen
+	agent.ack = "target"
+	r := newRig(t, options{agent: &agent})
+	run := r.follow()
+	r.startWriters()
+	takeOver := func(state string, at moment, fault func(*process)) *process {
+		held, old := at.arm(), run
+		old.reaches(held)
+		fault(old)
+		held.cut()
+		r.agent.moveTo(state)
+		run = r.start("run")
+		r.require(r.checkLive(run))
+		return old
+	}
+	takeOver("second", r.agent.releasing().unheard(), (*process).kill)
+	requireTakenOver(takeOver("third", r.target.applying(heap).unheard().after(3), func(*process) {}))
+	frozen := takeOver("state", r.target.applying(savings).after(3), (*process).freeze)
+	frozen.thaw()
+	requireTakenOver(frozen)
+	r.busy(run, 3)
 	r.require(r.checkLive(run))
 }

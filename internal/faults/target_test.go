@@ -13,10 +13,11 @@ import (
 
 // postgresTarget is all that the suite knows of PostgreSQL as a target.
 type postgresTarget struct {
-	t     *testing.T
-	url   *url.URL
-	proxy *proxy
-	conn  *pgx.Conn
+	t      *testing.T
+	url    *url.URL
+	proxy  *proxy
+	conn   *pgx.Conn
+	tables []string
 }
 
 // The program creates the other tables, which have no triggers, and so take its
@@ -32,10 +33,10 @@ const auditSchema = `
 	end $$;
 	create trigger audit after insert or update on audited for each row execute function audit()`
 
-func newPostgresTarget(t *testing.T, database string) *postgresTarget {
+func newPostgresTarget(t *testing.T, database string, tables []string) *postgresTarget {
 	u, err := url.Parse(database)
 	must(t, err)
-	p := &postgresTarget{t: t, url: u, proxy: newProxy(t, u.Host)}
+	p := &postgresTarget{t: t, url: u, tables: tables, proxy: newProxy(t, u.Host)}
 	p.reconnect()
 	t.Cleanup(func() { _ = p.conn.Close(context.Background()) })
 	p.exec(auditSchema)
@@ -77,13 +78,13 @@ func (p *postgresTarget) section(silence time.Duration) string {
 }
 
 func (p *postgresTarget) rows() (records []record) {
-	for _, table := range allTables {
+	for _, table := range p.tables {
 		r := record{key: key{table: table}}
 		// An empty string must not pass for NULL.
 		const columns = "id, version, case when body = '' then '(empty)' else coalesce(body, '') end"
 		p.each("select "+columns+" from "+table, []any{&r.id, &r.version, &r.body}, func() { records = append(records, r) })
 	}
-	return records
+	return numberTwins(records)
 }
 
 // takeAudit returns the writes to the audited table since the last call.
@@ -129,12 +130,20 @@ func (p *postgresTarget) applying(table string) moment {
 }
 
 // fence rises when a process takes the pipeline over.
-func (p *postgresTarget) fence() (fence int64) {
+func (p *postgresTarget) fence() int64 { return p.stateNumber("select fence from syphon.pipelines") }
+
+// beat is the last that the program has reported as received from the log.
+func (p *postgresTarget) beat() int64 {
+	return p.stateNumber("select (value::json->>'beat')::bigint from syphon.entries where key = 'log'")
+}
+
+// stateNumber gives 0 until the program has stored one.
+func (p *postgresTarget) stateNumber(sql string) (n int64) {
 	var exists bool
 	if p.each("select to_regclass('syphon.pipelines') is not null", []any{&exists}, func() {}); exists {
-		p.each("select fence from syphon.pipelines", []any{&fence}, func() {})
+		p.each(sql, []any{&n}, func() {})
 	}
-	return fence
+	return n
 }
 
 // progress is where a table stands on the target.
@@ -142,7 +151,9 @@ type progress struct {
 	table      string
 	copying    bool
 	chunksLeft int
-	position   position
+	position   string
+	// ahead is how far the changes may be that its copy already had.
+	ahead int64
 	// writing is set while a transaction has written to it, and not committed.
 	writing bool
 }
@@ -157,10 +168,10 @@ func (p *postgresTarget) progress() (tables []progress) {
 	p.each(`select split_part(r.key, '/', 3), r.value::json->>'phase' = 'copying',
 			coalesce(json_array_length(r.value::json->'ranges'), 0) -
 				(select count(*) from syphon.entries where starts_with(key, replace(r.key, '/record', '/chunk/'))),
-			p.value::json->>'epoch', (p.value::json->>'batch')::bigint
+			p.value, coalesce((select value::bigint from syphon.entries where key = replace(r.key, '/record', '/ahead')), 0)
 		from syphon.entries r join syphon.entries p on p.key = replace(r.key, '/record', '/position')
 		where r.key like 'table/%/record'`,
-		[]any{&s.table, &s.copying, &s.chunksLeft, &s.position.Epoch, &s.position.Batch}, func() {
+		[]any{&s.table, &s.copying, &s.chunksLeft, &s.position, &s.ahead}, func() {
 			s.writing = slices.Contains(writing, s.table)
 			tables = append(tables, s)
 		})

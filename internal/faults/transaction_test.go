@@ -42,9 +42,10 @@ func (tx *transaction) commit() error {
 	return nil
 }
 
+// rollBack also lifts a row limit that a failed batch has left.
 func (tx *transaction) rollBack() error {
 	tx.w.rollbacks.Add(1)
-	return errors.Join(tx.err, tx.conn.Exec(context.Background(), "if @@trancount > 0 rollback tran"))
+	return errors.Join(tx.err, tx.conn.Exec(context.Background(), "set rowcount 0 if @@trancount > 0 rollback tran"))
 }
 
 func (tx *transaction) get(k key) (row, bool) {

@@ -26,6 +26,8 @@ const (
 type workload struct {
 	t     *testing.T
 	model *model
+	// forLog adds what is in logwork_test.go.
+	forLog bool
 	// version and entries are the last version and ledger id handed out.
 	version, entries            atomic.Int64
 	commits, rollbacks, changes atomic.Int64
@@ -37,12 +39,15 @@ type workload struct {
 	busy  map[key]bool
 }
 
-func newWorkload(t *testing.T, conn *tds.Conn) *workload {
-	w := &workload{t: t, model: newModel(), freed: sync.NewCond(new(sync.Mutex)), busy: map[key]bool{}}
+func newWorkload(t *testing.T, conn *tds.Conn, forLog bool) *workload {
+	w := &workload{t: t, model: newModel(), forLog: forLog, freed: sync.NewCond(new(sync.Mutex)), busy: map[key]bool{}}
 	tx := w.begin(conn)
 	tx.enter(keySpace)
 	for _, table := range hotTables {
 		tx.insert(table, 1, keySpace)
+	}
+	if forLog {
+		tx.fillLogTables()
 	}
 	must(t, tx.commit())
 	return w
@@ -82,10 +87,19 @@ func between(random *rand.Rand, least, most time.Duration) time.Duration {
 }
 
 func (w *workload) transact(conn *tds.Conn, random *rand.Rand) error {
+	if w.forLog && random.IntN(100) == 0 {
+		w.gate.RLock()
+		defer w.gate.RUnlock()
+		return w.truncate(conn)
+	}
+	choose := func(random *rand.Rand) (step, []key) { return changing(random, hotTables[random.IntN(len(hotTables))]) }
+	if w.forLog {
+		choose = changingForLog
+	}
 	var keys []key
 	steps := []step{entering(random)}
 	for range 1 + random.IntN(3) {
-		s, touched := changing(random)
+		s, touched := choose(random)
 		steps, keys = append(steps, s), append(keys, touched...)
 	}
 	// A long transaction commits after many that took their ids later.
@@ -120,18 +134,14 @@ func entering(random *rand.Rand) step {
 }
 
 // changing returns a step on a hot table, and the keys that it may touch.
-func changing(random *rand.Rand) (step, []key) {
-	table := hotTables[random.IntN(len(hotTables))]
+func changing(random *rand.Rand, table string) (step, []key) {
 	id := 1 + random.Int64N(keySpace)
 	if random.IntN(2) == 0 {
 		id = 1 + id%hotKeys
 	}
 	span := func(n int64) (first, last int64, keys []key) {
 		first = min(id, keySpace-n+1)
-		for i := range n {
-			keys = append(keys, key{table, first + i})
-		}
-		return first, first + n - 1, keys
+		return first, first + n - 1, keysFrom(table, first, n)
 	}
 	switch n := random.IntN(100); {
 	case n < 2:
@@ -148,6 +158,13 @@ func changing(random *rand.Rand) (step, []key) {
 	default:
 		return func(tx *transaction) { tx.write(table, id) }, []key{{table, id}}
 	}
+}
+
+func keysFrom(table string, first, n int64) (keys []key) {
+	for i := range n {
+		keys = append(keys, key{table, first + i})
+	}
+	return keys
 }
 
 // reserve waits until it can take all the keys at once.
