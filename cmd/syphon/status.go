@@ -78,11 +78,13 @@ func (a *app) printLog(log *pipeline.LogStatus) {
 	if log == nil {
 		return
 	}
-	held := "unknown"
-	if log.HeldBytes != nil {
-		held = config.Size(*log.HeldBytes).String()
+	size := func(bytes *int64) string {
+		if bytes == nil {
+			return "unknown"
+		}
+		return config.Size(*bytes).String()
 	}
-	a.printf("\nLog held on the source: %s. Spool: %s of %s.\n", held, config.Size(log.SpoolBytes), config.Size(log.SpoolLimitBytes))
+	a.printf("\nLog held on the source: %s. Spool: %s of %s.\n", size(log.HeldBytes), size(log.SpoolBytes), size(&log.SpoolLimitBytes))
 	for _, warning := range log.Warnings {
 		a.printf("\nWarning: %s\n", console.OneLine(warning))
 	}

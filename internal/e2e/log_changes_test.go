@@ -241,16 +241,6 @@ func TestLog_Duplicates(t *testing.T) {
 	l.fails(catchUp, "already has a row with this key")
 }
 
-func TestLog_StartNowKeepsChangesSinceSetup(t *testing.T) {
-	l := newLogLab(t, asesim.Options{})
-	l.items("t", 2)
-	l.write(file{tables: "t", more: "start: now"})
-	l.ok("setup p.yaml")
-	l.ase("insert t values (3, 'since')")
-	l.ok(catchUp)
-	l.expect(l.pgRows("select id from t"), "3")
-}
-
 func TestLog_VerifyAndCutover(t *testing.T) {
 	l := newLogLab(t, asesim.Options{})
 	l.items("t", 200)
@@ -273,27 +263,22 @@ func TestLog_VerifyAndCutover(t *testing.T) {
 	l.ok(cutover, "written on the source since the cutover")
 }
 
-func TestLog_StartNowKeepsALargeBacklog(t *testing.T) {
+func TestLog_ChangeUnderAPassingNameIsReported(t *testing.T) {
 	l := newLogLab(t, asesim.Options{})
-	l.items("t", 2)
-	l.items("u", 500)
-	l.write(file{tables: "t, u", more: "start: now", source: "spool: {limit: 1MB},"})
-	l.ok("setup p.yaml")
-	l.ase("insert t values (3, 'since')")
-	l.churn("u", 40)
+	l.items("t", 5)
+	l.write(file{tables: "t"})
 	l.ok(catchUp)
-	l.expect(l.pgRows("select id from t"), "3")
+	l.ase("exec sp_rename t, t_work\ngo\ndelete t_work where id = 1\ngo\nexec sp_rename t_work, t")
+	l.ok(catchUp, "table=dbo.t_work", "syphon verify --repair p.yaml")
+	l.ok("verify --repair p.yaml")
+	l.equal("t")
 }
 
-func TestLog_StartNowOfAnAddedTable(t *testing.T) {
+func TestLog_DeleteHasTechnicalColumnsInAStream(t *testing.T) {
 	l := newLogLab(t, asesim.Options{})
-	l.items("t", 2)
-	l.items("u", 2)
-	l.write(file{tables: "u", more: "start: now"})
+	l.items("t", 1)
+	l.write(file{tables: "t", target: "jsonl:-", more: "technical_columns: {operation: op, user: who}"})
 	l.ok(catchUp)
-	l.write(file{tables: "t, u", more: "start: now"})
-	l.ok("setup p.yaml")
-	l.ase("insert t values (3, 'since')")
-	l.ok(catchUp)
-	l.expect(l.pgRows("select id from t"), "3")
+	l.ase("delete t")
+	l.expect(l.events(l.ok(catchUp)), "delete {id:1,label:item 1,op:delete,who:sa} null")
 }

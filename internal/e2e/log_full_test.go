@@ -153,3 +153,40 @@ func TestLog_DroppedTableHoldsNothing(t *testing.T) {
 	l.churn("t2", 60)
 	l.converges("t2")
 }
+
+func TestLog_KeylessCopyGetsPastItsOwnHold(t *testing.T) {
+	l := newLogLab(t, asesim.Options{})
+	l.ase("create table k (id int, label varchar(30) null)\ngo\ninsert k values (1,'a') insert k values (5,'b')")
+	l.items("b", 500)
+	l.pgRows("create table k (id int, label text, constraint never check (id < 3))")
+	l.write(file{tables: "{name: k, lock: true}, b", source: "spool: {limit: 1MB},"})
+	run := l.follow("b")
+	l.untilState("dbo.k", "stopped")
+	l.churn("b", 60)
+	run.says("table dbo.k is furthest behind")
+	l.pgRows("alter table k drop constraint never")
+	l.ok("resume p.yaml k")
+	l.converges("k", "b")
+}
+
+func TestLog_SetupInFullLog(t *testing.T) {
+	for _, paused := range []bool{false, true} {
+		t.Run(fmt.Sprint("paused=", paused), func(t *testing.T) {
+			l := newLogLab(t, asesim.Options{LogPages: 200})
+			l.items("t", 100)
+			l.items("u", 1)
+			l.items("v", 1)
+			l.write(file{tables: "t", source: "ack: target,"})
+			l.ok(catchUp)
+			if paused {
+				l.ok("pause p.yaml t")
+			}
+			done := l.flood("t", 150)
+			l.write(file{tables: "u, t, v", source: "ack: target,"})
+			l.start("run p.yaml").says("has connected")
+			l.untilBeatIsSuspended()
+			l.ok("resume p.yaml t")
+			l.ends(done)
+		})
+	}
+}

@@ -107,6 +107,7 @@ func TestLog_CheckRefuses(t *testing.T) {
 		"second target":    {ours: true, file: file{target: "sqlite:other.db"}, says: "belong to a pipeline of this name"},
 		"short keywords":   {ours: true, sql: "exec sp_config_rep_agent demo, 'short ltl keywords', 'true'", says: "'short ltl keywords' changes what it sends"},
 		"another capture":  {ours: true, file: file{source: "capture: triggers,"}, says: "was started with `capture: repagent`"},
+		"dot in a name":    {sql: "create table [ann.t] (id int primary key)", file: file{tables: "'ann*'"}, says: "the dot in its name"},
 		"filter on a text": {sql: "alter table t add body text null", file: file{tables: `{name: t, where: "body like 'a%'"}`}, says: "cannot be in a where"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -204,4 +205,32 @@ func TestLog_UnknownMarkerStopsCapture(t *testing.T) {
 	garbled.Store(false)
 	l.ok("resume p.yaml")
 	l.converges("t")
+}
+
+func TestLog_LateScript(t *testing.T) {
+	l := newLogLab(t, asesim.Options{})
+	l.items("t", 5)
+	l.items("u", 5)
+	l.write(file{tables: "t"})
+	l.ok(catchUp)
+	l.write(file{tables: "t, u"})
+	script := l.ok("setup p.yaml --print")
+	l.ok(catchUp)
+	l.tsql(script)
+	l.ase("delete u where id = 1")
+	l.ok(catchUp)
+	l.equal("u")
+}
+
+func TestLog_RunThatCannotReceiveHoldsNoLog(t *testing.T) {
+	l := newLogLab(t, asesim.Options{})
+	l.items("t", 1)
+	l.must(os.WriteFile(filepath.Join(l.dir, "plain"), nil, 0o600))
+	l.write(file{tables: "t", source: "spool: {dir: plain/spool}, exclude_users: [SA],"})
+	taken, err := net.Listen("tcp", l.agentAddr)
+	l.must(err)
+	l.ok("check p.yaml", "could not listen for the agent", `"SA", which is no login`)
+	l.must(taken.Close())
+	l.fails(catchUp, "plain", "source.spool.dir")
+	l.hasNoReplication()
 }

@@ -23,10 +23,12 @@ import (
 type LogCapture interface {
 	Capture
 	LogGauge
-	// Open starts receiving the log, which is kept from each stored position on. An
-	// empty one is for a table that is to begin with KeepWaiting.
-	// It is called once, before Begin or Attach, and Close after it has succeeded.
+	// Open takes the spool and whatever else receiving needs, and changes nothing on
+	// the source. The log will be kept from each stored position on. An empty one is
+	// for a table that is to begin with KeepWaiting.
 	Open(ctx context.Context, owner Owner, stored map[change.Name]Position) error
+	// Receive starts that, before any Begin or Attach. It goes on until Close.
+	Receive(ctx context.Context)
 	Close() error
 	// ReadOn gives the next part of deliveries that were Unfinished, and makes their
 	// batches invalid. The last part has a delivery for every table of the others.
@@ -137,6 +139,11 @@ func (p *Pipeline) readReport(ctx context.Context) (*LogReport, error) {
 	return parseReport(stored.Entries[reportKey])
 }
 
+// keepsWaiting reports whether the table has yet to begin, with the changes since its setup.
+func keepsWaiting(t *Table, s *tableState) bool {
+	return s.record == nil && planStart(t, s).waiting == KeepWaiting
+}
+
 // openLog keeps the log for every table that will need it, in this run or a later one.
 func (r *runner) openLog(ctx context.Context, tables []*Table, all states) error {
 	last, err := r.readReport(ctx)
@@ -151,7 +158,7 @@ func (r *runner) openLog(ctx context.Context, tables []*Table, all states) error
 		}
 	}
 	for _, t := range following(tables) {
-		if s := all.of(t.Source); s.record == nil && s.control.halt() == nil && planStart(t, s).waiting == KeepWaiting {
+		if s := all.of(t.Source); keepsWaiting(t, s) {
 			stored[t.Source] = ""
 		}
 	}
@@ -279,8 +286,9 @@ func (p *Pipeline) backlogs(ctx context.Context) (map[change.Name]Backlog, error
 type LogStatus struct {
 	// HeldBytes is the source's log that waits for us. It is nil when the source
 	// cannot be asked.
-	HeldBytes       *int64   `json:"held_bytes"`
-	SpoolBytes      int64    `json:"spool_bytes"`
+	HeldBytes *int64 `json:"held_bytes"`
+	// SpoolBytes is nil when the target, which has the report, cannot be.
+	SpoolBytes      *int64   `json:"spool_bytes"`
 	SpoolLimitBytes int64    `json:"spool_limit_bytes"`
 	Warnings        []string `json:"warnings,omitempty"`
 }
@@ -290,7 +298,10 @@ func (p *Pipeline) logStatus(ctx context.Context, running, sourceIsUp bool) (*Lo
 	if err != nil {
 		return nil, err
 	}
-	s := &LogStatus{SpoolBytes: report.SpoolBytes, SpoolLimitBytes: int64(p.Config.Source.Spool.Limit)}
+	s := &LogStatus{SpoolLimitBytes: int64(p.Config.Source.Spool.Limit)}
+	if p.Target != nil {
+		s.SpoolBytes = &report.SpoolBytes
+	}
 	if running && report.Trouble != "" {
 		s.Warnings = append(s.Warnings, report.Trouble)
 	}

@@ -118,6 +118,14 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 	if err != nil {
 		return err
 	}
+	// The source must not be made to keep its log for a run that cannot receive it.
+	log := p.logged()
+	if log != nil {
+		if err := r.openLog(ctx, tables, all); err != nil {
+			return errors.Join(err, r.Target.Write(ctx, r.mark(Entry{Key: heartbeatKey})))
+		}
+		defer func() { err = errors.Join(err, log.Close()) }()
+	}
 	// Objects that tables share come first, unless no table will be set up.
 	// Those that someone has removed on purpose wait for a table to be reloaded.
 	shared := withShared(checked.plans, change.Name{})
@@ -126,11 +134,8 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 			return err
 		}
 	}
-	if log := p.logged(); log != nil {
-		if err := r.openLog(ctx, tables, all); err != nil {
-			return errors.Join(err, r.Target.Write(ctx, r.mark(Entry{Key: heartbeatKey})))
-		}
-		defer func() { err = errors.Join(err, log.Close()) }()
+	if log != nil {
+		log.Receive(ctx)
 	}
 	supervisors := make([]*supervisor, len(tables))
 	for i, t := range tables {

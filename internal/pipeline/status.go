@@ -116,7 +116,7 @@ func (p *Pipeline) Status(ctx context.Context) (*Status, error) {
 		if ts.SetAsideRows = asides[name]; ts.SetAsideRows > 0 {
 			ts.warn(fmt.Sprintf("rows set aside: %d, which the target's view %s lists; once they are mended, run `syphon retry FILE %s`", ts.SetAsideRows, p.AsideView(), name))
 		}
-		if b, ok := backlogs[name]; ok {
+		if b, ok := backlogs[name]; ok && (p.Target != nil || p.logged() == nil) {
 			p.addBacklog(&ts, all.of(name), b)
 		}
 		if p.Target == nil {

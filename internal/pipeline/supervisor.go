@@ -175,7 +175,7 @@ func (s *supervisor) stop(ctx context.Context, fault *change.TableError) error {
 		entries = append(entries, s.state.entry("record", marshal(s.state.record)))
 	}
 	// Only a new start can mend such a table, and that needs none of its changes.
-	if log := s.logged(); log != nil && (errors.Is(gap, ErrGap) || s.state.record == nil) {
+	if log := s.logged(); log != nil && (errors.Is(gap, ErrGap) || s.state.record == nil && !keepsWaiting(s.table, s.state)) {
 		log.Forget(s.table.Source)
 	}
 	if err := s.retryBriefly(ctx, func() error { return s.Target.Write(ctx, s.mark(entries...)) }); err != nil && ctx.Err() == nil {
@@ -251,84 +251,6 @@ func (s *supervisor) reloadState(ctx context.Context) error {
 	}
 	s.state = all.of(s.table.Source)
 	return nil
-}
-
-// admit makes sure that the table passes the checks and is set up.
-func (s *supervisor) admit(ctx context.Context) error {
-	if s.checked != nil && len(s.checked.findings)+len(s.checked.plans) == 0 {
-		return nil
-	}
-	s.setup.Lock()
-	defer s.setup.Unlock()
-	checked := s.checked
-	s.checked = nil
-	if checked == nil {
-		t, err := s.describeAgain(ctx, s.table, s.state.record)
-		if err != nil {
-			return err
-		}
-		if checked, err = s.review(ctx, []*Table{t}, s.owner, states{t.Source: s.state}); err != nil {
-			return err
-		}
-		s.table = t
-	}
-	if err := s.findGap(ctx, checked.plans); err != nil {
-		return err
-	}
-	// A refit is due even if the table is to stop, for the application's sake.
-	if err := s.setUp(ctx, checked.plans, true); err != nil {
-		return err
-	}
-	if err := firstUnmet(checked.findings, func(Finding) bool { return true }); err != nil {
-		return err
-	}
-	if err := s.setUp(ctx, checked.plans, false); err != nil {
-		return err
-	}
-	s.checked = &review{}
-	return nil
-}
-
-// setUp carries out either the refits that it may, or the other plans.
-func (s *supervisor) setUp(ctx context.Context, plans []Plan, refits bool) error {
-	for _, plan := range plans {
-		if len(plan.Steps) == 0 || refits != (plan.Refit != "") || refits && !s.canSetUp(plan) {
-			continue
-		}
-		if err := s.execute(ctx, plan); err != nil {
-			return err
-		}
-		if refits {
-			s.Log.Info("capture is refitted", "table", plan.Table, "cause", plan.Refit)
-		} else if plan.Table == s.table.Source {
-			s.Log.Info("capture is set up", "table", plan.Table)
-		}
-	}
-	return nil
-}
-
-// findGap stops a started table whose capture has been damaged. The damage is
-// left as it is, since a DBA may have dropped our triggers on purpose, unless
-// it makes the application's writes fail.
-func (s *supervisor) findGap(ctx context.Context, plans []Plan) error {
-	i := slices.IndexFunc(plans, func(plan Plan) bool { return plan.Damage != "" })
-	if i < 0 {
-		return nil
-	}
-	damaged := plans[i]
-	mend := damaged.Urgent && s.canSetUp(damaged)
-	if mend {
-		s.Log.Warn("setting capture up again, since writes to the table were failing", "table", damaged.Table, "cause", damaged.Damage)
-		for _, plan := range plans {
-			if err := s.execute(ctx, plan); err != nil {
-				return err
-			}
-		}
-	}
-	if !s.state.captured() || !mend && (damaged.Urgent || s.alterationOf(s.table, s.state).needsReload) {
-		return nil // the findings say more
-	}
-	return s.table.Gap(damaged.Damage)
 }
 
 func (s *supervisor) follow(ctx context.Context) error {

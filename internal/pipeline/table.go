@@ -35,6 +35,8 @@ type Table struct {
 	// written is the table with its technical columns, which is what a Writer is given.
 	written   *change.Table
 	technical []technical
+	// streamed is set when the target is given events, and does not find rows by their images.
+	streamed bool
 }
 
 // Replaces says whether characters that are not valid, and NUL, are replaced in

@@ -38,7 +38,7 @@ var technicals = []technical{
 }
 
 func (t *Table) addTechnical(cfg *config.Pipeline) error {
-	t.written = t.Table
+	t.written, t.streamed = t.Table, cfg.Target.Kind == config.JSONL
 	for _, column := range technicals {
 		name := strings.TrimSpace(column.name(&cfg.TechnicalColumns))
 		if name == "" {
@@ -64,7 +64,7 @@ func (t *Table) storedTechnical() (stored []storedColumn) {
 }
 
 // widen returns b with the technical columns, using wide if there are any. In a
-// before image they are unavailable.
+// before image they are unavailable, unless the table is streamed.
 func (t *Table) widen(b, wide *change.Batch) *change.Batch {
 	if len(t.technical) == 0 {
 		return b
@@ -83,17 +83,21 @@ func (t *Table) widen(b, wide *change.Batch) *change.Batch {
 	}
 	for _, e := range b.Events {
 		e.Before, e.After = copyRow(e.Before), copyRow(e.After)
-		if wide.Events = append(wide.Events, e); e.After == change.NoRow {
-			continue
-		}
+		wide.Events = append(wide.Events, e)
 		var commit *change.Commit
 		if len(b.Commits) > 0 {
 			commit = &b.Commits[e.Commit]
 		}
-		for n, column := range t.technical {
-			wide.Row(e.After).SetNull(len(t.Columns) + n)
-			column.set(wide.Row(e.After), len(t.Columns)+n, e.Op, commit)
+		if t.fillTechnical(wide, e.After, e.Op, commit); t.streamed {
+			t.fillTechnical(wide, e.Before, e.Op, commit)
 		}
 	}
 	return wide
+}
+
+func (t *Table) fillTechnical(b *change.Batch, image change.RowID, op change.Op, commit *change.Commit) {
+	for n := 0; n < len(t.technical) && image != change.NoRow; n++ {
+		b.Row(image).SetNull(len(t.Columns) + n)
+		t.technical[n].set(b.Row(image), len(t.Columns)+n, op, commit)
+	}
 }

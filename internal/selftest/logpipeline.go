@@ -52,12 +52,9 @@ type observedCapture struct {
 	columns sync.Map
 }
 
-func (c *observedCapture) Open(ctx context.Context, owner pipeline.Owner, stored map[change.Name]pipeline.Position) error {
-	err := c.LogCapture.Open(ctx, owner, stored)
-	if err == nil {
-		close(c.opened)
-	}
-	return err
+func (c *observedCapture) Receive(ctx context.Context) {
+	c.LogCapture.Receive(ctx)
+	close(c.opened)
 }
 
 func (c *observedCapture) Attach(ctx context.Context, t *pipeline.Table, owner pipeline.Owner, stored pipeline.Position, reread bool) error {

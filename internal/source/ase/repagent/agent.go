@@ -159,6 +159,7 @@ func (m *minder) run(ctx context.Context) {
 func (m *minder) look(ctx context.Context) error {
 	if time.Since(m.measured) > 3*beatInterval {
 		m.measured = time.Now()
+		m.warnOfStrangers(ctx)
 		held, _ := m.Held(ctx) // status says why not
 		for _, warning := range held.Warnings {
 			m.log.Warn(warning)

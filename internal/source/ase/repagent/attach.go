@@ -37,7 +37,7 @@ func (c *Capture) marking(ctx context.Context, t *pipeline.Table) (marking, erro
 // needMarking is for a table that has only just been set up.
 func (c *Capture) needMarking(ctx context.Context, t *pipeline.Table) (marking, error) {
 	m, err := c.marking(ctx, t)
-	if err == nil && !m.marked {
+	if err == nil && m.beat == 0 {
 		err = pipeline.ErrRedefined
 	}
 	return m, err
@@ -49,7 +49,7 @@ func (l *ledger) expect(t *tally, m marking) (w *waiter, token int64) {
 	w, token = &waiter{tally: t, at: position{marking: m.token}, done: make(chan struct{})}, newBeatToken()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	t.held, t.pending, l.waiters[token] = false, false, w
+	t.held, t.start, l.waiters[token] = false, nil, w
 	return w, token
 }
 
@@ -139,34 +139,6 @@ func (l *ledger) kept(t *tally) position {
 	return position{}
 }
 
-// beginAtMarking gives a table that is not copied all its changes since the setup.
-func (c *Capture) beginAtMarking(ctx context.Context, t *pipeline.Table, account *tally, m marking) (pipeline.Position, error) {
-	l := c.ledger
-	l.mu.Lock()
-	account.pending, account.startBeat = true, m.beat
-	l.mu.Unlock()
-	if err := c.awaitBeat(ctx, func() int64 { return m.beat }, nil); err != nil {
-		return "", err
-	}
-	l.mu.Lock()
-	at, through := position{epoch: l.epoch, marking: m.token}, l.last.place
-	l.mu.Unlock()
-	err := walk(l.spool, l.spool.Since(), through, func(w *walker) (bool, error) {
-		if w.header.flags&flagBeat != 0 && w.header.beat == m.beat {
-			at.point = w.point()
-		}
-		return w.header.beat < m.beat, nil
-	})
-	if err != nil {
-		return "", c.spoolError(err)
-	}
-	if at.place == "" {
-		return "", t.Gap("its changes since it was set up are no longer kept (`syphon run --from now FILE` would skip them, for every table)")
-	}
-	l.hold(account, at)
-	return at.encode(), nil
-}
-
 // Snapshot implements [pipeline.LogCapture]. A beat in the transaction that holds the
 // lock comes after every change that the rows have, and before every other.
 func (c *Capture) Snapshot(ctx context.Context, t *pipeline.Table, batchRows int) (pipeline.Snapshot, error) {
@@ -175,11 +147,15 @@ func (c *Capture) Snapshot(ctx context.Context, t *pipeline.Table, batchRows int
 		return nil, err
 	}
 	m, err := c.needMarking(ctx, t)
-	if err = cmp.Or(err, c.ledger.jammed()); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	w, token := c.ledger.expect(c.ledger.tally(t.Source, c.logName(t.Source)), m)
-	rows, err := c.source.ReadLocked(ctx, t, batchRows, beatSQL(table, token))
+	// The table is not locked for a beat that could not be received.
+	var rows pipeline.Rows
+	if err = c.ledger.jammed(); err == nil {
+		rows, err = c.source.ReadLocked(ctx, t, batchRows, beatSQL(table, token))
+	}
 	if err != nil {
 		c.ledger.cancel(token)
 		return nil, err

@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/spool"
+	"github.com/syphon-cdc/syphon/internal/wire/charset"
 )
 
 // catalog is when the reader last looked at the source's.
@@ -74,4 +77,35 @@ func (r *reader) describe(ctx context.Context, chosen func(*feed) bool) []*pipel
 		f.described = true
 		return nil
 	})
+}
+
+// warnOfStrangers names each table that has had changes in the log and is not ours.
+// The log goes by names, so it may be one of ours under a name that it no longer has.
+func (c *Capture) warnOfStrangers(ctx context.Context) {
+	strangers := map[string]*tally{}
+	c.ledger.mu.Lock()
+	for name, t := range c.ledger.tallies {
+		if t.name == (change.Name{}) && t.received > 0 && !t.reported {
+			strangers[name] = t
+		}
+	}
+	c.ledger.mu.Unlock()
+	if len(strangers) == 0 {
+		return
+	}
+	markings, err := c.markings(ctx, "1 = 1")
+	if err != nil {
+		return // they are left for the next look
+	}
+	for _, m := range markings {
+		delete(strangers, c.logName(m.name))
+	}
+	c.ledger.mu.Lock()
+	defer c.ledger.mu.Unlock()
+	for name, t := range strangers {
+		t.reported = true
+		c.log.Warn("the log has changes of a table that is not followed; if that was a passing name of one that is, run `syphon verify --repair FILE`, "+
+			"and if it is marked for nothing, unmark it with sp_setreptable",
+			"table", string(charset.AppendReplacing(nil, []byte(strings.Replace(name, "\x00", ".", 1)), 1, c.codec.AppendDecode)))
+	}
 }

@@ -47,6 +47,7 @@ type feed struct {
 
 	// These are for the current part. The events of stage are delivered as they
 	// are, unless some have to be completed.
+	part    int32
 	stage   change.Batch
 	entries []entry
 	fetch   fetcher
@@ -107,6 +108,7 @@ func (f *feed) clear() {
 		f.stage, f.entries, f.fetch, f.grown = change.Batch{}, nil, fetcher{}, false
 	}
 	f.stage.Reset(f.table.Table)
+	f.part++
 	f.touched, f.entries = false, f.entries[:0]
 	f.fetch.reset()
 	if f.judge != nil {
@@ -200,13 +202,13 @@ func (f *feed) assembleEntry(e *entry) error {
 	moved := e.op == opUpdate && f.moves.differ(&f.stage, e.before, e.after)
 	switch {
 	case was && is && !moved, is && e.op == opTouch:
-		f.moves.rewrite(f, e)
+		f.moves.settle(f, e, e.after)
 		f.emit(change.Update, e.before, e.after, e)
 		return nil
 	case was && moved:
 		f.leave(e)
 	case was:
-		f.moves.remove(f, e)
+		f.moves.settle(f, e, e.before)
 		f.emit(change.Delete, e.before, change.NoRow, e)
 	}
 	if is && moved {

@@ -61,6 +61,9 @@ func (f *feed) batch() *change.Batch {
 func (f *feed) complete(ctx context.Context, room *int) error {
 	x := &f.fetch
 	if x.wanted == nil && f.hasMore() {
+		if f.moves.any {
+			f.stage.Events = slices.DeleteFunc(f.stage.Events, func(e change.Event) bool { return e.Op == cancelled })
+		}
 		x.sent = len(f.stage.Events)
 		return nil
 	}
@@ -130,6 +133,9 @@ func (x *fetcher) copyRow(from *change.Batch, id change.RowID) change.RowID {
 
 func (f *feed) send(e change.Event, gone ifGone, found map[change.Key]change.RowID) {
 	x := &f.fetch
+	if e.Op == cancelled {
+		return
+	}
 	e.Before, e.After = x.copyRow(&f.stage, e.Before), x.copyRow(&f.stage, e.After)
 	if gone != 0 {
 		row := x.out.Row(e.After)

@@ -41,7 +41,9 @@ type ledger struct {
 	// seen has the highest beat that is known of each epoch.
 	seen    map[string]int64
 	tallies map[string]*tally
-	waiters map[int64]*waiter
+	// waiters and starters go by the token of the beat that they wait for.
+	waiters  map[int64]*waiter
+	starters map[int64]*tally
 	// beaten is closed, and replaced, at each beat.
 	beaten chan struct{}
 	// full says why the source is being held back, if it is, and jam is set once
@@ -56,12 +58,13 @@ type tally struct {
 	// held is set while the spool is kept from at, which is what the target has.
 	held bool
 	at   position
-	// pending is set for a table that is to start at the beat of its marking, and has
-	// yet to find it. Once that beat may have come, nothing is let go.
-	pending   bool
-	startBeat int64
+	// start is nil unless the table is to begin at its marking.
+	start *start
 	// dropped says why it has been given up.
 	dropped string
+
+	// reported is set for a table that is not ours, once that has been logged.
+	reported bool
 
 	received, delivered int64
 	// counted is unset while delivered is not to be trusted. version rises whenever
@@ -83,7 +86,7 @@ func newLedger(store *spool.Spool, settings *config.Source, log *slog.Logger) *l
 	l := &ledger{
 		spool: store, settings: settings, log: log, run: rand.Int64N(1 << 50),
 		arrived: make(chan struct{}, 1), uncounted: make(chan struct{}, 1), beaten: make(chan struct{}),
-		seen: map[string]int64{}, tallies: map[string]*tally{}, waiters: map[int64]*waiter{},
+		seen: map[string]int64{}, tallies: map[string]*tally{}, waiters: map[int64]*waiter{}, starters: map[int64]*tally{},
 	}
 	if err := store.Damage(); err != nil {
 		l.condemn(err)
@@ -202,14 +205,14 @@ func (l *ledger) hold(t *tally, at position) {
 	if !t.held || t.at != at {
 		l.doubt(t)
 	}
-	t.held, t.pending, t.at, l.seen[at.epoch] = true, false, at, max(l.seen[at.epoch], at.beat)
+	t.held, t.start, t.at, l.seen[at.epoch] = true, nil, at, max(l.seen[at.epoch], at.beat)
 }
 
 func (l *ledger) forget(logName string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	t := l.tallyOf(logName)
-	t.held, t.pending = false, false
+	t.held, t.start = false, nil
 }
 
 // gap says why the changes after the table's position cannot be had, if so. l.mu is held.
@@ -228,8 +231,6 @@ func (l *ledger) gap(t *tally) string {
 }
 
 func (l *ledger) needs(t *tally) bool { return t.held && l.gap(t) == "" }
-
-func (l *ledger) pins(t *tally) bool { return t.pending && l.last.beat >= t.startBeat }
 
 // waiting errs on the high side. l.mu is held.
 func (l *ledger) waiting(t *tally) int64 {
@@ -260,6 +261,9 @@ func (l *ledger) receive(epoch string, last point, counts map[string]*int64, tok
 		}
 		t.received, *n = t.received+*n, 0
 	}
+	if t := l.starters[token]; t != nil && t.start != nil {
+		t.start.at, t.start.beat = last, min(t.start.beat, last.beat)
+	}
 	if w := l.waiters[token]; w != nil {
 		t := w.tally
 		w.at.point, w.at.epoch = last, epoch
@@ -282,8 +286,8 @@ func (l *ledger) oldest() (point, *tally) {
 	oldest := l.last
 	var holder *tally
 	for _, t := range l.tallies {
-		if l.pins(t) {
-			return point{}, t
+		if l.pins(t) && t.start.at.place < oldest.place {
+			oldest, holder = t.start.at, t
 		}
 		if t.at.place < oldest.place && l.needs(t) {
 			oldest, holder = t.at.point, t
@@ -297,11 +301,14 @@ func (l *ledger) acknowledgeable() ltl.OQID {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	least := l.last.resume
+	if !l.settings.AckTarget() {
+		return least
+	}
 	for _, t := range l.tallies {
-		if l.settings.AckTarget() && l.pins(t) {
-			return ltl.OQID{}
+		if l.pins(t) && bytes.Compare(t.start.at.resume[:], least[:]) < 0 {
+			least = t.start.at.resume
 		}
-		if l.settings.AckTarget() && l.needs(t) && bytes.Compare(t.at.resume[:], least[:]) < 0 {
+		if l.needs(t) && bytes.Compare(t.at.resume[:], least[:]) < 0 {
 			least = t.at.resume
 		}
 	}

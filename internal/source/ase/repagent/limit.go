@@ -72,7 +72,7 @@ func (l *ledger) relieve(mayDrop bool) (string, *pipeline.Jam) {
 		return fmt.Sprintf("the spool is at its limit of %s, %s; table %s is furthest behind: get it running, tear it down, or raise source.spool.limit",
 			limit, effect, holder.name), &pipeline.Jam{Table: holder.name}
 	}
-	holder.pending, holder.dropped = false, fmt.Sprintf("the spool reached its limit of %s, and on_full is release", limit)
+	holder.start, holder.dropped = nil, fmt.Sprintf("the spool reached its limit of %s, and on_full is release", limit)
 	l.log.Error(fmt.Sprintf("releasing its changes, as on_full says; run `syphon reload FILE %s`", holder.name), "table", holder.name, "changes", l.waiting(holder))
 	return "", nil
 }

@@ -46,7 +46,7 @@ type link struct {
 	fault error
 	// news is the last thing known to have kept the agent away.
 	news string
-	// failing is the spool's last fault, until something after failedAt has been received.
+	// failing is the spool's last fault, until its end has moved from failedAt.
 	failing  error
 	failedAt spool.Position
 	// spurned is set while the last connection has sent nothing after our answer.
@@ -270,7 +270,7 @@ func (l *link) retry() {
 func (l *link) trouble() error {
 	last, _ := l.ledger.end()
 	l.mu.Lock()
-	if last.place > l.failedAt {
+	if last.place != l.failedAt {
 		l.failing = nil
 	}
 	fault, away, news := cmp.Or(l.fault, change.Transient(l.failing)), l.current == nil && time.Since(l.lost) > absence, l.news

@@ -15,17 +15,28 @@ const mostMoves = 250_000
 // The log does not show where a statement ends. In `set id = id + 1`, row 1 may come
 // to key 2 before row 2 leaves it, and that leaving must then delete nothing. So the
 // rows that have come to a key are remembered, and told from the one that leaves by
-// their other columns. Where those are the same, only the source can say.
+// their other columns. Where those are the same, either its twin leaves or it does
+// itself, and both leave the key as it was. Only where the insert can no longer be
+// taken back, or long values may differ, is the source asked.
 type moves struct {
 	// any is set once a key has changed in the round.
 	any bool
-	// taken tells which transaction arrivals is of. It has a digest of each row by
-	// that of its key, unless there are too many.
+	// taken tells which transaction arrivals is of. It goes by a digest of the key, and
+	// leaves out a row that is known to be alone there.
 	taken    int
-	arrivals map[uint64]uint64
+	arrivals map[uint64]arrival
 	overflow bool
 	a, b     []byte
 }
+
+type arrival struct {
+	digest uint64
+	// event is its insert, among those of that part.
+	event, part int32
+}
+
+// cancelled is the operation of an event that has been taken back.
+const cancelled change.Op = 0
 
 var seed = maphash.MakeSeed()
 
@@ -54,29 +65,21 @@ func (m *moves) digests(f *feed, id change.RowID) (key, whole uint64) {
 	return maphash.Bytes(seed, m.a), maphash.Bytes(seed, m.b)
 }
 
+// arrive is called just before the insert is emitted.
 func (m *moves) arrive(f *feed, e *entry) {
 	if m.any = true; !m.tracking(e) {
-		m.arrivals = map[uint64]uint64{}
+		m.arrivals = map[uint64]arrival{}
 	}
 	if m.overflow = m.overflow || len(m.arrivals) >= mostMoves; !m.overflow {
 		key, whole := m.digests(f, e.after)
-		m.arrivals[key] = whole
+		m.arrivals[key] = arrival{digest: whole, event: int32(len(f.stage.Events)), part: f.part}
 	}
 }
 
-func (m *moves) rewrite(f *feed, e *entry) {
-	if !m.tracking(e) {
-		return
-	}
-	key, whole := m.digests(f, e.after)
-	if _, arrived := m.arrivals[key]; arrived {
-		m.arrivals[key] = whole
-	}
-}
-
-func (m *moves) remove(f *feed, e *entry) {
+// settle is for a change that shows any statement which moved a row to its key to be over.
+func (m *moves) settle(f *feed, e *entry, image change.RowID) {
 	if m.tracking(e) {
-		key, _ := m.digests(f, e.before)
+		key, _ := m.digests(f, image)
 		delete(m.arrivals, key)
 	}
 }
@@ -86,12 +89,17 @@ func (f *feed) leave(e *entry) {
 	m, unsure := &f.moves, false
 	if m.tracking(e) {
 		key, whole := m.digests(f, e.before)
-		arrival, arrived := m.arrivals[key]
-		if arrived && arrival != whole && !m.overflow {
+		came, arrived := m.arrivals[key]
+		delete(m.arrivals, key)
+		switch {
+		case !arrived || m.overflow:
+		case came.digest != whole:
+			return
+		case came.part == f.part && f.stage.Row(e.before).Whole():
+			f.stage.Events[came.event].Op = cancelled
 			return
 		}
 		unsure = arrived || m.overflow
-		delete(m.arrivals, key)
 	}
 	if f.emit(change.Delete, e.before, change.NoRow, e); unsure {
 		f.ahead = true

@@ -72,35 +72,49 @@ func (p pairs) statement(r *rand.Rand) (records []record) {
 }
 
 // Keys are shuffled among rows that are often alike, several times in a transaction.
+// Within one part, that needs no look at the source.
 func TestFeed_FollowsAnyKeyChanges(t *testing.T) {
 	table := pairsTable()
-	for seed := range uint64(3000) {
+	for seed := range uint64(10_000) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		source, target := pairs{rows: map[int64]int64{0: 0, 1: 0, 2: 1}}, map[int64]int64{0: 0, 1: 0, 2: 1}
-		f := &feed{table: table, source: source, images: newImageDecoder(&Capture{codec: charset.UTF8}, table)}
-		f.reset()
+		var records []record
+		var entries []entry
 		for transaction := range 1 + r.IntN(3) {
 			for range 1 + r.IntN(4) {
 				for _, rec := range source.statement(r) {
-					if err := f.take(&rec, entry{taken: 1 + transaction}); err != nil {
-						t.Fatal(err)
-					}
+					records, entries = append(records, rec), append(entries, entry{taken: 1 + transaction})
 				}
 			}
 		}
-		room := partBytes
-		if _, err := f.assemble(t.Context()); err != nil || f.complete(t.Context(), &room) != nil {
-			t.Fatal(err)
-		}
-		for _, e := range f.batch().Events {
-			if row := f.batch().Row(e.Keyed()); e.Op == change.Delete {
-				delete(target, row.Int(0))
-			} else {
-				target[row.Int(0)] = row.Int(1)
+		f := &feed{table: table, source: source, images: newImageDecoder(&Capture{codec: charset.UTF8}, table)}
+		f.reset()
+		inParts := seed%2 == 1
+		for i := range records {
+			if err := f.take(&records[i], entries[i]); err != nil {
+				t.Fatal(err)
+			}
+			if i == len(records)-1 || inParts && r.IntN(4) == 0 {
+				deliver(t, f, target)
 			}
 		}
-		if !maps.Equal(target, source.rows) {
-			t.Fatalf("seed %d: got %v, want %v", seed, target, source.rows)
+		if !maps.Equal(target, source.rows) || f.ahead && !inParts {
+			t.Fatalf("seed %d: got %v, want %v; ahead: %t", seed, target, source.rows, f.ahead)
 		}
 	}
+}
+
+func deliver(t *testing.T, f *feed, target map[int64]int64) {
+	room := partBytes
+	if _, err := f.assemble(t.Context()); err != nil || f.complete(t.Context(), &room) != nil {
+		t.Fatal(err)
+	}
+	for _, e := range f.batch().Events {
+		if row := f.batch().Row(e.Keyed()); e.Op == change.Delete {
+			delete(target, row.Int(0))
+		} else {
+			target[row.Int(0)] = row.Int(1)
+		}
+	}
+	f.clear()
 }

@@ -104,22 +104,31 @@ func (c *Capture) Open(ctx context.Context, owner pipeline.Owner, stored map[cha
 		return errors.Join(fmt.Errorf("%w; give source.repagent.listen a free port of this host", err), store.Close())
 	}
 	c.ledger = newLedger(store, c.settings, c.log)
+	var starting []change.Name
 	for name, text := range stored {
-		t := c.ledger.tally(name, c.logName(name))
 		// One that cannot be read is for its table to report.
 		if at, err := parsePosition(text); err == nil {
-			c.ledger.hold(t, at)
+			c.ledger.hold(c.ledger.tally(name, c.logName(name)), at)
+		} else if text == "" {
+			starting = append(starting, name)
 		}
-		t.pending = text == ""
+	}
+	if err := c.awaitStarts(ctx, starting); err != nil {
+		return errors.Join(err, listener.Close(), store.Close())
 	}
 	c.link, c.reader, c.beats = &link{Capture: c, listener: listener}, newReader(c), newBeater(c)
+	c.stop = func() { _ = listener.Close() }
+	return nil
+}
+
+// Receive implements [pipeline.LogCapture].
+func (c *Capture) Receive(ctx context.Context) {
 	c.link.lost = time.Now()
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	for _, work := range []func(context.Context){c.link.serve, c.beats.run, c.ledger.keep, (&minder{Capture: c}).run} {
 		c.running.Go(func() { work(ctx) })
 	}
-	c.log.Info("listening for the Replication Agent", "address", listener.Addr(), "spool", c.dir)
-	return nil
+	c.log.Info("listening for the Replication Agent", "address", c.link.listener.Addr(), "spool", c.dir)
 }
 
 func (c *Capture) openSpool(ctx context.Context) (store *spool.Spool, err error) {
@@ -130,8 +139,11 @@ func (c *Capture) openSpool(ctx context.Context) (store *spool.Spool, err error)
 		store, err = spool.Open(c.dir, int64(c.settings.Spool.Limit))
 		return err
 	})
+	if errors.Is(err, spool.ErrLocked) {
+		err = fmt.Errorf("%w, and each pipeline needs a folder of its own", err)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("open the spool in %s: %w; each pipeline needs a folder of its own, which source.spool.dir or --state chooses", c.dir, err)
+		return nil, fmt.Errorf("%w; choose another with source.spool.dir or --state", err)
 	}
 	if label := store.Label(); label != "" && !strings.HasPrefix(label, spoolFormat) {
 		return nil, errors.Join(fmt.Errorf("the spool in %s was written by another version or capture; use that one, or choose another source.spool.dir", c.dir), store.Close())
@@ -168,6 +180,9 @@ func signal(c chan struct{}) {
 func (c *Capture) Close() error {
 	c.stop()
 	c.running.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	c.warnOfStrangers(ctx)
 	c.reader.spool.Close()
 	return errors.Join(c.ledger.trim(), c.ledger.spool.Close())
 }

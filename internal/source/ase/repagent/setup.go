@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 
@@ -111,6 +112,23 @@ func (c *Capture) databaseFindings(ctx context.Context, inv *inventory) []pipeli
 	for _, warning := range held.Warnings {
 		findings = append(findings, pipeline.Finding{Severity: pipeline.Warning, Message: warning})
 	}
+	warn := func(format string, args ...any) {
+		findings = append(findings, pipeline.Finding{Severity: pipeline.Warning, Message: fmt.Sprintf(format, args...)})
+	}
+	for _, user := range c.settings.ExcludeUsers {
+		known := false
+		if err := c.source.Rows(ctx, "select suser_name(suser_id("+ase.Literal(user)+"))", func(q *ase.Query) { known = q.String(0) == user }); err == nil && !known {
+			warn("source.exclude_users names %q, which is no login of the source in that letter case, and so excludes nothing; correct it", user)
+		}
+	}
+	// Once the agent is set up, the port may well be this pipeline's.
+	if !inv.enabled && c.link == nil {
+		if listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.settings.RepAgent.Listen); err != nil {
+			warn("a run on this host could not listen for the agent (%v); change source.repagent.listen", err)
+		} else {
+			_ = listener.Close()
+		}
+	}
 	if !inv.running {
 		findings = append(findings, pipeline.Finding{Severity: pipeline.Note,
 			Message: "a run starts the Replication Agent, which sends rows in clear; " + c.interfacesAdvice()})
@@ -149,7 +167,7 @@ func (c *Capture) planDatabase(inv *inventory, owner pipeline.Owner) (plan pipel
 	}
 	if inv.state != nil && inv.state.beat > 0 && (!inv.enabled || inv.page == 0) {
 		plan.Damage = map[bool]string{true: released, false: disabled}[inv.enabled]
-		add("update %s set %s", state, newEpochSQL(plan.Damage))
+		add("if not exists (select 1 from %s) update %s set %s", pointSQL, state, newEpochSQL(plan.Damage))
 	}
 	c.planAgent(inv, &plan)
 	if len(plan.Steps) > 0 {
@@ -200,8 +218,12 @@ func (c *Capture) planTable(inv *inventory, t *pipeline.Table, shared pipeline.P
 	if !m.marked {
 		plan.Damage = cmp.Or(plan.Damage, unmarked)
 		// The row comes first, so that a teardown finds a table that was marked last thing.
-		add("%[5]s\ndelete from %[1]s where id = %[2]d\ninsert into %[1]s select o.id, o.crdate, %[3]s, %[4]d, s.beat from sysobjects o, %[6]s s where o.id = %[2]d",
-			tables, id, ase.Literal(token()), map[bool]int{true: 1}[marked], beatSQL(inv.name(stateTable), 0), inv.name(stateTable))
+		add(`if not exists (select 1 from %[1]s t, sysobjects o where t.id = %[2]d and t.id = o.id and t.created = o.crdate and o.sysstat < 0)
+begin
+  delete from %[1]s where id = %[2]d
+  insert into %[1]s select id, crdate, %[3]s, %[4]d, 0 from sysobjects where id = %[2]d
+end`,
+			tables, id, ase.Literal(token()), map[bool]int{true: 1}[marked])
 	}
 	if !marked || len(shared.Steps) > 0 {
 		// The owner tells apart tables of one name, which could not both be marked otherwise.
@@ -214,6 +236,11 @@ func (c *Capture) planTable(inv *inventory, t *pipeline.Table, shared pipeline.P
 		}
 		add("exec sp_setrepcol %s, null, 'do_not_replicate'", name)
 	}
+	if !m.marked || m.beat == 0 {
+		plan.Refit, plan.Optional = "", false
+		add("if exists (select 1 from %[1]s where id = %[2]d and beat = 0)\nbegin\n  %[3]s\n  update %[1]s set beat = (select max(beat) from %[4]s) where id = %[2]d\nend",
+			tables, id, beatSQL(inv.name(stateTable), markingToken(t.Source)), inv.name(stateTable))
+	}
 	if long && !marked {
 		plan.Findings = append(plan.Findings, pipeline.Finding{Severity: pipeline.Warning, Table: t.Source,
 			Message: "it has long columns, so marking it may lock it while ASE visits each value; if it is large, run `syphon setup FILE` at a quiet time"})
@@ -221,8 +248,12 @@ func (c *Capture) planTable(inv *inventory, t *pipeline.Table, shared pipeline.P
 	return plan
 }
 
-// tableFindings refuses what would need a value that the log lacks.
+// tableFindings refuses what cannot be marked, or would need a value that the log lacks.
 func tableFindings(t *pipeline.Table) (findings []pipeline.Finding) {
+	if strings.Contains(t.Source.Schema+t.Source.Table, ".") {
+		findings = append(findings, pipeline.Finding{Severity: pipeline.Unmet, Table: t.Source,
+			Message: "sp_setreptable would take the dot in its name for that after an owner; rename it, or follow it with `capture: triggers`"})
+	}
 	refuse := func(c *pipeline.ColumnDefinition, use, next string) {
 		if !inLog(c) {
 			findings = append(findings, pipeline.Finding{Severity: pipeline.Unmet, Table: t.Source, Message: fmt.Sprintf(

@@ -126,7 +126,7 @@ type marking struct {
 	name  change.Name
 	id    int64
 	token string
-	// beat was written just before the table was marked.
+	// beat was written just after the table was marked, and is 0 until then.
 	beat int64
 	// found is set if the table was marked before us, and is to stay so.
 	found  bool
