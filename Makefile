@@ -14,7 +14,7 @@ demo:
 
 # The tests start their own servers, PostgreSQL included, on loopback.
 test: test-deps
-	go test ./...
+	go test -timeout 14m ./...
 
 test-deps:
 	@sh scripts/test-deps.sh

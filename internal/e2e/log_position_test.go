@@ -28,10 +28,14 @@ func TestLog_OpenTransactionSurvivesARestart(t *testing.T) {
 				return string(data)
 			}
 			l.untilRows(func() []string { return []string{fmt.Sprint(strings.Count(lines(), "\n"))} }, "901")
+			// Lines come before their position is stored, and would be written again.
+			l.ase("update t set label = 'c' where id = 1")
+			l.untilRows(func() []string { return []string{fmt.Sprint(strings.Count(lines(), "\n"))} }, "902")
 			run.interrupt()
 			late("insert t values (-3, 'late') commit")
 			l.ok(catchUp)
-			l.expect(l.events(lines())[901:], "insert null {id:-2,label:late}", "insert null {id:-3,label:late}")
+			rest := slices.DeleteFunc(l.events(lines())[902:], func(e string) bool { return strings.HasSuffix(e, "{id:1,label:c}") })
+			l.expect(rest, "insert null {id:-2,label:late}", "insert null {id:-3,label:late}")
 		})
 	}
 }

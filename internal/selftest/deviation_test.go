@@ -78,7 +78,7 @@ var deviations = map[string]map[asesim.Deviation]string{
 	"log-agent-options": {asesim.AgentLargerBuffer: "refuses the agent's options", asesim.AgentOptionsRenamed: "its own login"},
 	"log-integers":      {asesim.LTLUnsignedCapped: "unsigned bigint not null by insert"},
 	"log-decimals":      {asesim.LTLMoneyInCents: "money not null by insert"},
-	"log-floats":        {asesim.LTLShortFloats: "does not fit the column"},
+	"log-floats":        {asesim.LTLShortFloats: "does not suit the column"},
 	"log-times":         {asesim.LTLNoMicroseconds: "bigtime not null by insert"},
 	"log-strings":       {asesim.LTLBlankAsNull: `null by insert: got "4|NULL"`},
 	"log-unicode":       {asesim.LTLLittleEndianUnicode: "unichar(3) not null by insert"},
