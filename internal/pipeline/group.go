@@ -114,11 +114,14 @@ func (c *crew) keep(ctx context.Context, p *Pipeline, options RunOptions, endAll
 	if progress := options.Progress; progress != nil && c.size > 1 {
 		options.Progress = targetProgress{progress, p.Config.Target.Name}
 	}
+	announce := options.UnderWay
 	for away := (&absence{Pipeline: p}); ; {
 		underWay := false
-		options.underWay = func() {
+		options.UnderWay = func() {
 			underWay, away = true, &absence{Pipeline: p}
-			c.begin()
+			if c.begin(); announce != nil {
+				announce()
+			}
 		}
 		err := c.attempt(ctx, p, options)
 		if underWay {

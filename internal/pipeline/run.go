@@ -31,14 +31,16 @@ type RunOptions struct {
 	UntilCaughtUp bool
 	// From, if set, starts every table again.
 	From Restart
-	// Progress may be nil.
+	// Progress and Observer may be nil.
 	Progress Progress
+	Observer Observer
+	// UnderWay, if set, is called each time that a target's tables are about to be started,
+	// by when From has been recorded for that target. Calls for several targets may overlap.
+	UnderWay func()
 
 	// assisting lists the tables of a run that only serves a command, and so
 	// starts no repair or comparison of its own.
 	assisting []change.Name
-	// underWay, if set, is called just before the tables are started.
-	underWay func()
 }
 
 // ErrInterrupted ends a run that was to catch up, and was stopped first.
@@ -76,6 +78,9 @@ type runner struct {
 // Run checks, sets up, copies and follows until ctx ends, which is not an
 // error. A table that fails is stopped, and the others go on.
 func (p *Pipeline) Run(ctx context.Context, options RunOptions) error {
+	if options.Observer != nil {
+		options.Progress = observedProgress{options.Progress, options.Observer, p.Config.Target.Name}
+	}
 	return options.outcome(ctx, p.run(ctx, options))
 }
 
@@ -148,8 +153,8 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 	if log != nil {
 		log.Receive(ctx)
 	}
-	if options.underWay != nil {
-		options.underWay()
+	if options.UnderWay != nil {
+		options.UnderWay()
 	}
 	supervisors := make([]*supervisor, len(tables))
 	for i, t := range tables {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -42,6 +43,8 @@ type Status struct {
 	Log *LogStatus `json:"log,omitempty"`
 	// Errors says which side could not be asked.
 	Errors []string `json:"errors,omitempty"`
+	// SourceErr is the first fault in asking the source, even if only for one table.
+	SourceErr error `json:"-"`
 }
 
 // TableStatus is one table's condition.
@@ -73,7 +76,10 @@ func (ts *TableStatus) warn(warning string) {
 }
 
 // Status reports what it can when one side is down, and changes nothing.
-func (p *Pipeline) Status(ctx context.Context) (*Status, error) {
+func (p *Pipeline) Status(ctx context.Context) (*Status, error) { return p.StatusGiven(ctx, nil) }
+
+// StatusGiven is Status, but if sourceErr is set, it reports that and does not ask the source.
+func (p *Pipeline) StatusGiven(ctx context.Context, sourceErr error) (*Status, error) {
 	status := &Status{Name: p.Config.Name, Tables: []TableStatus{}}
 	if len(p.Config.ByTarget()) > 1 {
 		status.Target = p.Config.Target.Name
@@ -92,13 +98,17 @@ func (p *Pipeline) Status(ctx context.Context) (*Status, error) {
 		beat, err := time.Parse(time.RFC3339, stored.Entries[heartbeatKey])
 		status.Running = err == nil && time.Since(beat) < 3*heartbeatInterval
 	}
-	backlogs, err := p.backlogs(ctx)
+	var backlogs map[change.Name]Backlog
 	var names []change.Name
+	err := sourceErr
+	if err == nil {
+		backlogs, err = p.backlogs(ctx)
+	}
 	if err == nil {
 		names, err = p.tableNames(ctx, all)
 	}
 	if err != nil {
-		status.Errors = append(status.Errors, err.Error())
+		status.Errors, status.SourceErr = append(status.Errors, err.Error()), err
 		names = all.started()
 	}
 	if p.logged() != nil {
@@ -123,6 +133,7 @@ func (p *Pipeline) Status(ctx context.Context) (*Status, error) {
 		}
 		if b, ok := backlogs[name]; ok && (p.Target != nil || p.logged() == nil) {
 			p.addBacklog(&ts, all.of(name), b)
+			status.SourceErr = cmp.Or(status.SourceErr, b.Err)
 		}
 		if p.Target == nil {
 			ts.State = StateUnknown

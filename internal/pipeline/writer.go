@@ -74,7 +74,9 @@ type write struct {
 	unclash   unclashing
 	// inParts is set when batch is only the latest of the transaction.
 	inParts bool
-	err     error
+	// tally is nil unless the run has an Observer, and the write has changes.
+	tally Tally
+	err   error
 }
 
 func (w *writer) newWrite(ctx context.Context, b *change.Batch) *write {
@@ -84,7 +86,7 @@ func (w *writer) newWrite(ctx context.Context, b *change.Batch) *write {
 // take makes a delivery the write's batch.
 func (w *write) take(d *Delivery) {
 	w.batch, w.position, w.replaced = d.Batch, d.Position, w.replaced+w.countReplaced(d.Batch)
-	if d.Doubt != nil {
+	if w.observe(); d.Doubt != nil {
 		w.raise(*d.Doubt)
 	}
 	if d.Ahead {
@@ -180,6 +182,9 @@ func (w *write) committed() {
 	}
 	if w.sieve.committed(); len(w.batch.Events) > 0 {
 		w.commits.Add(1)
+	}
+	if w.tally != nil {
+		w.tally.Committed()
 	}
 }
 
