@@ -44,6 +44,30 @@ func (a *app) stateFolder() (string, error) {
 	return filepath.Join(home, ".local", "state", "syphon"), nil
 }
 
+// logFormat is the flag's value. It sets the console's format as soon as it is parsed.
+type logFormat struct{ *console.Console }
+
+func (f logFormat) Set(text string) error { return f.SetFormat(console.Format(strings.ToLower(text))) }
+func (f logFormat) String() string        { return string(f.Format()) }
+func (logFormat) Type() string            { return "format" }
+
+func (a *app) addLogFormatFlag(root *cobra.Command) {
+	root.PersistentFlags().Var(logFormat{a.console}, "log-format", "`format` of what goes to standard error: text, or json for one object a line")
+	// This fails only for a flag that does not exist.
+	_ = root.RegisterFlagCompletionFunc("log-format", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// findLogFormat is for a command line whose parsing may have failed before it came to the flag.
+func (a *app) findLogFormat(args []string) {
+	for i, arg := range args {
+		if value, ok := strings.CutPrefix(arg, "--log-format="); ok {
+			_ = logFormat{a.console}.Set(value) // one fault is enough to report
+		} else if i > 0 && args[i-1] == "--log-format" {
+			_ = logFormat{a.console}.Set(arg)
+		}
+	}
+}
+
 var (
 	filePlaceholder = regexp.MustCompile("(`syphon [a-z -]+ )FILE")
 	plainPath       = regexp.MustCompile(`^[\w./-]+$`)

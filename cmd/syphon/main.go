@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"strings"
@@ -45,10 +46,13 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRun: func(*cobra.Command, []string) {
-			began = true
+			if began = true; a.console.Format() == console.JSON {
+				slog.SetDefault(a.console.Log) // for what libraries print through package log
+			}
 		},
 	}
 	root.PersistentFlags().StringVar(&a.stateDir, "state", "", "`folder` for local state (default $XDG_STATE_HOME/syphon)")
+	a.addLogFormatFlag(root)
 	root.AddCommand(a.demoCommand(), a.initCommand(), a.runCommand(), a.selftestCommand(), a.decodeCommand(), a.versionCommand())
 	for _, cmd := range []*cobra.Command{
 		a.checkCommand(), a.setupCommand(), a.teardownCommand(), a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.reloadCommand(),
@@ -58,7 +62,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.SetArgs(args)
 	root.SetOut(stdout)
-	root.SetErr(stderr)
+	root.SetErr(a.console)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
@@ -66,6 +70,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	code, message := exitFailed, err.Error()
 	switch fault, inFile := errors.AsType[*config.Error](err); {
 	case !began:
+		a.findLogFormat(args)
 		code, message = exitUsage, fmt.Sprintf("%s; see `%s --help`", joinWords(message), cmd.CommandPath())
 	case inFile:
 		if fault.File == "" && fault.Line > 0 {
@@ -82,7 +87,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		if i > 0 {
 			line = "target " + line
 		}
-		_, _ = fmt.Fprintln(a.console, "syphon:", console.OneLine(line))
+		a.console.Fail(line, code)
 	}
 	return code
 }

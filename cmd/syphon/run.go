@@ -2,17 +2,20 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"net"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/metrics"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 )
 
 func (a *app) runCommand() *cobra.Command {
 	options := pipeline.RunOptions{Progress: a.console}
-	var from string
+	var from, metricsAt string
 	cmd := fileCommand("run FILE", "Copy the tables, and follow their changes",
 		`It checks the pipeline, sets up capture unless source.setup is manual, copies
 the tables that are new, and follows all of them until Ctrl-C. Run it again to
@@ -22,12 +25,31 @@ pause it.`,
 			if options.From, err = parseFrom(from); err != nil {
 				return err
 			}
-			return a.withGroup(file, allTargets, func(group pipeline.Group) error { return group.Run(ctx, options) })
+			return a.withGroup(file, allTargets, func(group pipeline.Group) error {
+				if metricsAt == "" {
+					return group.Run(ctx, options)
+				}
+				return a.runWithMetrics(ctx, group, options, metricsAt)
+			})
 		})
 	cmd.Flags().BoolVar(&options.UntilCaughtUp, "until-caught-up", false,
 		"exit once all that was committed before the start is delivered; with 1 if a table is stopped or paused")
+	cmd.Flags().StringVar(&metricsAt, "metrics", "", "serve /metrics, /healthz and /readyz at this `address`, with no credentials; a port alone means loopback")
 	addFromFlag(cmd, &from)
 	return cmd
+}
+
+func (a *app) runWithMetrics(ctx context.Context, group pipeline.Group, options pipeline.RunOptions, at string) error {
+	address, ok := metrics.ParseAddress(at)
+	if !ok {
+		return config.Errorf(0, "--metrics takes a port or HOST:PORT, such as 9420 or 0.0.0.0:9420, not %q", at)
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("serve metrics: %w; give --metrics a free port of this host", err)
+	}
+	a.console.Log.Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
+	return metrics.Run(ctx, group, options, metrics.Endpoint{Listener: listener, Version: version(), Log: a.console.Log})
 }
 
 func addFromFlag(cmd *cobra.Command, from *string) {

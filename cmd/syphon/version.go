@@ -7,8 +7,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is the module's, which the go command takes from the tag or commit.
+// stampedVersion is set by the linker in a release.
+var stampedVersion string
+
+// version is the release's, or else the module's, which the go command takes from the tag or commit.
 func version() string {
+	if stampedVersion != "" {
+		return stampedVersion
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}

@@ -19,7 +19,7 @@ const lineInterval = 5 * time.Second
 func (c *Console) Begin(work string, table change.Name, done, total int64) pipeline.Meter {
 	p := &pace{work: work, began: time.Now(), resumed: done, total: total}
 	p.done.Store(done)
-	if c.terminal {
+	if c.terminal && c.Format() == Text {
 		return c.newBar(table, p)
 	}
 	c.Log.Info(work, "table", table, "rows", done, "of_about", total)
