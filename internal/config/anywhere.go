@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +26,7 @@ var (
 )
 
 // finishKind settles the capture, and refuses the keys of the other product.
-func (s *Source) finishKind(dir string, lines map[string]int) error {
+func (s *Source) finishKind(in scope, lines map[string]int) error {
 	kind := s.Endpoint.Kind
 	captures, choice := []Capture{CaptureTriggers, CaptureRepAgent, CaptureNone}, "triggers, repagent or none"
 	if kind == Anywhere {
@@ -43,23 +44,23 @@ func (s *Source) finishKind(dir string, lines map[string]int) error {
 		// dbtran reads the whole of the active log each time.
 		s.LogWarning = 50 << 20
 	}
-	s.Client, s.Server = absolute(strings.TrimSpace(s.Client), dir), strings.TrimSpace(s.Server)
+	s.Client, s.Server = in.absolute(strings.TrimSpace(s.Client)), strings.TrimSpace(s.Server)
 	return cmp.Or(
 		refuseKeys(lines, slices.Concat(aseKeys, agentKeys, triggerKeys), "is for ASE, and this source is SQL Anywhere; remove the key"),
 		checkAnywhere("source", s.Server, lines))
 }
 
 // finishKind fills in a SQL Anywhere target, and refuses its keys for any other.
-func (t *Target) finishKind(source *Source, dir string, lines map[string]int) error {
+func (t *Target) finishKind(source *Source, in scope, lines map[string]int) error {
 	if t.Kind != SQLAnywhere {
-		if lines["target.tls"] > 0 && t.Kind != Kafka {
-			return Errorf(lines["target.tls"], "target.tls is for a sqlanywhere:// or kafka:// target; remove the key. PostgreSQL takes sslmode in its URL")
+		if lines["target.tls"] > 0 && t.Path != "" {
+			return Errorf(lines["target.tls"], "target.tls is for a server, and this target is a file; remove the key")
 		}
 		return refuseKeys(lines, anywhereTargetKeys, "is for a sqlanywhere:// target; remove the key")
 	}
 	t.Endpoint.Password = cmp.Or(t.Password, t.Endpoint.Password)
-	t.Client, t.Server = cmp.Or(absolute(strings.TrimSpace(t.Client), dir), source.Client), strings.TrimSpace(t.Server)
-	return cmp.Or(checkAnywhere("target", t.Server, lines), t.TLS.finish("target", dir, lines))
+	t.Client, t.Server = cmp.Or(in.absolute(strings.TrimSpace(t.Client)), source.Client), strings.TrimSpace(t.Server)
+	return checkAnywhere("target", t.Server, lines)
 }
 
 // checkAnywhere checks the keys that a SQL Anywhere source and target share.
@@ -91,3 +92,9 @@ func (p *Pipeline) finishDBTran(lines map[string]int) error {
 	}
 	return nil
 }
+
+// ClientVariable names the folder of SQL Anywhere's client, when no key does.
+const ClientVariable = "SQLANY17"
+
+// DefaultClient is the folder of SQL Anywhere's client for a side that has no `client`.
+func DefaultClient() string { return cmp.Or(os.Getenv(ClientVariable), "/opt/sqlanywhere17") }

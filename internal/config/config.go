@@ -29,12 +29,18 @@ type Pipeline struct {
 	Hooks   Hooks    `key:"hooks"`
 	Verify  Verify   `key:"verify"`
 	Tables  []Table  `key:"tables"`
+	// Except has names and patterns of tables that no pattern of Tables matches.
+	Except []string `key:"except"`
 
 	OnSchemaChange   Policy           `key:"on_schema_change" oneof:"apply stop"`
 	Consistency      string           `key:"consistency" oneof:"table transaction"`
 	TechnicalColumns TechnicalColumns `key:"technical_columns"`
 	// Site is the default for Tables, whose own is the one to use.
 	Site Site `key:"site"`
+
+	// Confined is set by ParseConfined. Nothing may then be taken from this process's
+	// environment or home folder, and no SQL may reach a file.
+	Confined bool
 
 	views []*Pipeline
 }
@@ -124,25 +130,6 @@ const (
 	CaptureNone     Capture = "none"
 )
 
-// TLS secures the connection to ASE, SQL Anywhere or Kafka.
-type TLS struct {
-	Mode       TLSMode `key:"mode" oneof:"off verify insecure"`
-	CA         string  `key:"ca"`
-	Cert       string  `key:"cert"`
-	Key        string  `key:"key"`
-	ServerName string  `key:"server_name"`
-}
-
-// TLSMode says whether TLS is used and the server's certificate checked.
-type TLSMode string
-
-// The TLS modes. There is no fallback from one to another.
-const (
-	TLSOff      TLSMode = "off"
-	TLSVerify   TLSMode = "verify"
-	TLSInsecure TLSMode = "insecure"
-)
-
 // Target is where rows go.
 type Target struct {
 	// Name tells it from the others of a list, and is its kind by default.
@@ -157,7 +144,8 @@ type Target struct {
 	OnRefused   Policy             `key:"on_refused" oneof:"stop set_aside"`
 	MaxSetAside int                `key:"max_set_aside" range:"1 1000000"`
 
-	// These are for SQL Anywhere, and mean what the source's do. TLS is for Kafka too.
+	// These are for SQL Anywhere, and mean what the source's do. TLS is for Kafka too, and for
+	// PostgreSQL, where an empty Mode leaves it to the URL.
 	Client string `key:"client"`
 	Server string `key:"server"`
 	Pool   bool   `key:"pool"`

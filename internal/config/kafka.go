@@ -138,7 +138,7 @@ func (t *Target) parseKafkaURL(rest string) error {
 }
 
 // finishKafka fills in a Kafka target, and refuses its keys for any other.
-func (t *Target) finishKafka(p *Pipeline, dir string, lines map[string]int) error {
+func (t *Target) finishKafka(p *Pipeline, lines map[string]int) error {
 	if t.Kind != Kafka {
 		return refuseKeys(lines, []string{"target.kafka"}, "is for a kafka:// target; remove the key")
 	}
@@ -155,7 +155,7 @@ func (t *Target) finishKafka(p *Pipeline, dir string, lines map[string]int) erro
 	case k.Heartbeat > 0 && k.Heartbeat < shortestHeartbeat:
 		return Errorf(lines[key+"heartbeat"], "%sheartbeat must be at least %s, or 0s for none", key, shortestHeartbeat)
 	}
-	return cmp.Or(k.checkLogin(lines), t.refuseIdleKafkaKeys(p, lines), t.TLS.finish("target", dir, lines))
+	return cmp.Or(k.checkLogin(lines), t.refuseIdleKafkaKeys(p, lines))
 }
 
 func (k *KafkaOptions) checkLogin(lines map[string]int) error {

@@ -33,7 +33,13 @@ type Error struct {
 	File    string
 	Line    int // 0 when the fault has no place
 	Message string
+
+	passing bool
 }
+
+// Passing reports whether the document may be right, and the store of one of its secrets was
+// only out of reach, so that a later try may succeed.
+func (e *Error) Passing() bool { return e.passing }
 
 // Errorf reports a fault at a line of the pipeline file.
 func Errorf(line int, format string, args ...any) *Error {
@@ -86,24 +92,38 @@ func readLimited(path string) ([]byte, error) {
 
 // Parse reads a pipeline document. Its errors are of type *Error, and never
 // quote a URL or a password.
-func Parse(data []byte, dir string) (*Pipeline, error) {
-	text, err := decodeText(data)
+func Parse(data []byte, dir string) (*Pipeline, error) { return parseIn(data, scope{dir: dir}) }
+
+func parseIn(data []byte, in scope) (*Pipeline, error) {
+	_, p, lines, err := decodeFile(data)
 	if err != nil {
 		return nil, err
 	}
-	root, err := parseYAML(text)
-	if err != nil {
-		return nil, err
-	}
-	p := defaults()
-	d := newDecoder()
-	if err := d.decode(root, reflect.ValueOf(p).Elem(), field{}); err != nil {
-		return nil, err
-	}
-	if err := p.finish(dir, d.lines); err != nil {
+	if err := p.finish(in, lines); err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// decodeFile returns a document's tree, its values over the defaults, and the line of each key.
+func decodeFile(data []byte) (ast.Node, *Pipeline, map[string]int, error) {
+	if len(data) > maxFileSize {
+		return nil, nil, nil, errTooLarge()
+	}
+	text, err := decodeText(data)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	root, err := parseYAML(text)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	p, d := defaults(), newDecoder()
+	return root, p, d.lines, d.decode(root, reflect.ValueOf(p).Elem(), field{})
+}
+
+func errTooLarge() error {
+	return Errorf(0, "the document is larger than the limit of 1 MiB; name tables by patterns, or split the pipeline")
 }
 
 // decodeText accepts what editors save: a byte order mark, UTF-16 with one,

@@ -57,7 +57,7 @@ var (
 )
 
 // checkLog refuses the keys that would do nothing under the file's capture.
-func (p *Pipeline) checkLog(dir string, lines map[string]int) error {
+func (p *Pipeline) checkLog(in scope, lines map[string]int) error {
 	s := &p.Source
 	unused, why := slices.Concat(agentKeys, logKeys), "is for `capture: repagent`; set that under source, or remove the key"
 	if s.Endpoint.Kind == Anywhere {
@@ -76,7 +76,7 @@ func (p *Pipeline) checkLog(dir string, lines map[string]int) error {
 			return Errorf(lines["source.exclude_users"], "source.exclude_users has an empty name; remove it")
 		}
 	}
-	s.Spool.Dir = absolute(s.Spool.Dir, dir)
+	s.Spool.Dir = in.absolute(s.Spool.Dir)
 	if s.Capture == CaptureDBTran {
 		return p.finishDBTran(lines)
 	}

@@ -36,9 +36,9 @@ func (p *Pipeline) onlyStreams() bool {
 	return p.Target.Kind.Streams() && !slices.ContainsFunc(p.Targets, func(t Target) bool { return !t.Kind.Streams() })
 }
 
-func (p *Pipeline) finishTargets(dir string, lines map[string]int) error {
+func (p *Pipeline) finishTargets(in scope, lines map[string]int) error {
 	if len(p.Targets) == 0 {
-		return p.Target.finish(p, dir, lines)
+		return p.Target.finish(p, in, lines)
 	}
 	if len(p.Targets) > MaxTargets {
 		return Errorf(p.Targets[MaxTargets].lines["target"], "a pipeline feeds at most %d targets; remove this one", MaxTargets)
@@ -48,7 +48,7 @@ func (p *Pipeline) finishTargets(dir string, lines map[string]int) error {
 		if t.URL == "" && len(p.Targets) > 1 {
 			return Errorf(t.lines["target"], "target.url is missing; each `-` starts another target, so add a url, or remove the `-` if these keys are of its neighbour")
 		}
-		if err := t.finish(p, dir, t.lines); err != nil {
+		if err := t.finish(p, in, t.lines); err != nil {
 			return err
 		}
 		for _, other := range p.Targets[:i] {
@@ -67,14 +67,14 @@ func (p *Pipeline) finishTargets(dir string, lines map[string]int) error {
 	return nil
 }
 
-func (t *Target) finish(p *Pipeline, dir string, lines map[string]int) error {
+func (t *Target) finish(p *Pipeline, in scope, lines map[string]int) error {
 	if t.URL == "" {
 		return Errorf(lines["target"], noTargetURL)
 	}
-	if err := resolveReferences("target", &t.URL, &t.Password, dir, lines); err != nil {
+	if err := resolveReferences("target", &t.URL, &t.Password, in, lines); err != nil {
 		return err
 	}
-	if err := t.parseURL(dir); err != nil {
+	if err := t.parseURL(in); err != nil {
 		return Errorf(lines["target.url"], "target.url: %v", err)
 	}
 	if t.Name = cmp.Or(composed(strings.TrimSpace(t.Name)), string(t.Kind)); !targetName.MatchString(t.Name) {
@@ -87,7 +87,13 @@ func (t *Target) finish(p *Pipeline, dir string, lines map[string]int) error {
 		t.Names = cmp.Or(t.Names, "lower")
 	}
 	t.Names = cmp.Or(t.Names, "keep")
-	return cmp.Or(t.finishKind(&p.Source, dir, lines), t.finishKafka(p, dir, lines))
+	if err := cmp.Or(t.finishKind(&p.Source, in, lines), t.finishKafka(p, lines)); err != nil {
+		return err
+	}
+	if t.TLS == (TLS{}) && t.Kind != SQLAnywhere && t.Kind != Kafka {
+		return nil
+	}
+	return t.TLS.finish("target", in, lines)
 }
 
 // divide makes the views, of which p becomes the first.

@@ -83,7 +83,7 @@ func ParseEndpoint(raw Secret) (Endpoint, error) {
 }
 
 // parseURL sets Kind, and Path or Endpoint. PostgreSQL's URL is left to its driver.
-func (t *Target) parseURL(dir string) error {
+func (t *Target) parseURL(in scope) error {
 	scheme, rest, _ := strings.Cut(t.URL.Reveal(), ":")
 	switch kind := TargetKind(strings.ToLower(scheme)); kind {
 	case Postgres, "postgresql":
@@ -104,7 +104,7 @@ func (t *Target) parseURL(dir string) error {
 			return fmt.Errorf("names no file; write it as %s:FILE", kind)
 		}
 		if t.Path != "-" {
-			t.Path = absolute(t.Path, dir)
+			t.Path = in.absolute(t.Path)
 		}
 	default:
 		return errors.New("must be postgres://user@host/database, sqlanywhere://user@host/database, kafka://host:9092, sqlite:FILE, jsonl:FILE or jsonl:-")

@@ -27,7 +27,7 @@ func composed(name string) string {
 
 // finish checks what the decoder cannot, and derives the remaining fields.
 // lines says where each key stands.
-func (p *Pipeline) finish(dir string, lines map[string]int) error {
+func (p *Pipeline) finish(in scope, lines map[string]int) error {
 	p.Name = composed(strings.TrimSpace(p.Name))
 	switch {
 	case p.Version != Version:
@@ -47,19 +47,19 @@ func (p *Pipeline) finish(dir string, lines map[string]int) error {
 	case len(p.Tables) == 0:
 		return Errorf(lines["tables"], "tables is empty; list at least one, such as `- dbo.orders`")
 	}
-	if err := resolveReferences("source", &p.Source.URL, &p.Source.Password, dir, lines); err != nil {
+	if err := resolveReferences("source", &p.Source.URL, &p.Source.Password, in, lines); err != nil {
 		return err
 	}
-	if err := p.Source.finish(dir, lines); err != nil {
+	if err := p.Source.finish(in, lines); err != nil {
 		return err
 	}
-	if err := p.finishTargets(dir, lines); err != nil {
+	if err := p.finishTargets(in, lines); err != nil {
 		return err
 	}
 	if err := p.checkVerify(lines); err != nil {
 		return err
 	}
-	if err := p.checkLog(dir, lines); err != nil {
+	if err := p.checkLog(in, lines); err != nil {
 		return err
 	}
 	for i := range p.Tables {
@@ -68,6 +68,9 @@ func (p *Pipeline) finish(dir string, lines map[string]int) error {
 		}
 	}
 	if err := p.checkHooks(p.Hooks); err != nil {
+		return err
+	}
+	if err := cmp.Or(p.finishExcept(lines), p.confine(in, lines)); err != nil {
 		return err
 	}
 	p.divide()
@@ -89,30 +92,13 @@ func (p *Pipeline) checkVerify(lines map[string]int) error {
 	return nil
 }
 
-func resolveReferences(side string, url, password *Secret, dir string, lines map[string]int) error {
-	for _, s := range []struct {
-		key     string
-		value   *Secret
-		resolve func(Secret, string) (Secret, error)
-	}{
-		{side + ".url", url, resolveURL},
-		{side + ".password", password, resolvePassword},
-	} {
-		var err error
-		if *s.value, err = s.resolve(*s.value, dir); err != nil {
-			return Errorf(lines[s.key], "%s: %v", s.key, err)
-		}
-	}
-	return nil
-}
-
-func (s *Source) finish(dir string, lines map[string]int) error {
+func (s *Source) finish(in scope, lines map[string]int) error {
 	var err error
 	if s.Endpoint, err = ParseEndpoint(s.URL); err != nil {
 		return Errorf(lines["source.url"], "source.url: %v", err)
 	}
 	s.Endpoint.Password = cmp.Or(s.Password, s.Endpoint.Password)
-	if err := s.finishKind(dir, lines); err != nil {
+	if err := s.finishKind(in, lines); err != nil {
 		return err
 	}
 	if s.Charset != "" {
@@ -120,19 +106,7 @@ func (s *Source) finish(dir string, lines map[string]int) error {
 			return Errorf(lines["source.charset"], "source.charset: %v", err)
 		}
 	}
-	return s.TLS.finish("source", dir, lines)
-}
-
-func (tls *TLS) finish(side, dir string, lines map[string]int) error {
-	if *tls == (TLS{}) {
-		tls.Mode = TLSOff
-	}
-	tls.Mode = cmp.Or(tls.Mode, TLSVerify)
-	if (tls.Cert == "") != (tls.Key == "") {
-		return Errorf(lines[side+".tls"], "%s.tls: a client certificate needs both cert and key", side)
-	}
-	tls.CA, tls.Cert, tls.Key = absolute(tls.CA, dir), absolute(tls.Cert, dir), absolute(tls.Key, dir)
-	return nil
+	return s.TLS.finish("source", in, lines)
 }
 
 func (p *Pipeline) finishTable(t *Table) error {
@@ -157,6 +131,15 @@ func (p *Pipeline) finishTable(t *Table) error {
 		t.Trim = &p.Source.Trim
 	}
 	return p.checkHooks(t.Hooks)
+}
+
+func (p *Pipeline) finishExcept(lines map[string]int) error {
+	for i, name := range p.Except {
+		if p.Except[i] = strings.TrimSpace(name); p.Except[i] == "" {
+			return Errorf(lines["except"], "except has an empty name; remove it")
+		}
+	}
+	return nil
 }
 
 // IsPattern reports whether a table's name has wildcards.
@@ -186,5 +169,5 @@ func ForSource(e Endpoint, tls TLS, charsetName string) (*Source, error) {
 	}
 	s := &defaults().Source
 	s.URL, s.Password, s.TLS, s.Charset = Secret(e.String()), e.Password, tls, charsetName
-	return s, s.finish(dir, nil)
+	return s, s.finish(scope{dir: dir}, nil)
 }

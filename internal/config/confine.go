@@ -1,0 +1,144 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Limits are what a server lets a document reach on its host. The zero value allows nothing.
+type Limits struct {
+	// Env has names of variables, or prefixes that end in *.
+	Env []string
+	// Read and Write are folders. Write implies read.
+	Read, Write []string
+	// Deny has files and folders that stay out of reach even inside those. The longest match
+	// wins, so an allowed folder may lie inside a denied one.
+	Deny []string
+	// Clients are folders of SQL Anywhere's client. A document with no `client` needs none.
+	Clients []string
+	// Vault has paths, each of which allows itself and all below it.
+	Vault []string
+}
+
+// ParseConfined is Parse for a document whose author is not trusted with the host. Its errors do
+// not tell whether what is forbidden exists. Nil limits allow nothing.
+//
+// Paths are checked as they stand now and returned with their links followed, so parse again
+// for each use.
+func ParseConfined(data []byte, dir string, limits *Limits) (*Pipeline, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	return parseIn(data, scope{dir: dir, limits: cmp.Or(limits, &Limits{})})
+}
+
+func (l *Limits) checkEnv(name string) error {
+	if l == nil || slices.ContainsFunc(l.Env, func(allowed string) bool {
+		prefix, open := strings.CutSuffix(allowed, "*")
+		return name == allowed || open && strings.HasPrefix(name, prefix)
+	}) {
+		return nil
+	}
+	return fmt.Errorf("this server does not let a pipeline read the variable %s; start it with --allow-env %[1]s", name)
+}
+
+// checkVault takes a path that has no empty part, and none of dots.
+func (l *Limits) checkVault(path string) error {
+	if l == nil || slices.ContainsFunc(l.Vault, func(allowed string) bool {
+		prefix := strings.Trim(strings.TrimSuffix(allowed, "*"), "/")
+		return prefix != "" && strings.HasPrefix(path+"/", prefix+"/")
+	}) {
+		return nil
+	}
+	return fmt.Errorf("this server does not let a pipeline read %s from Vault; start it with --allow-vault and that path, or one above it", path)
+}
+
+// confine checks every path of a finished document, and replaces it with the one that was checked.
+func (p *Pipeline) confine(in scope, lines map[string]int) error {
+	l := in.limits
+	if p.Confined = l != nil; !p.Confined {
+		return nil
+	}
+	s := &p.Source
+	err := cmp.Or(
+		l.admitTLS("source", &s.TLS, lines),
+		l.admitKey("source.client", &s.Client, runClient, lines),
+		l.admitKey("source.spool.dir", &s.Spool.Dir, writeFolder, lines))
+	if err != nil || len(p.Targets) == 0 {
+		return cmp.Or(err, l.admitTarget(&p.Target, lines))
+	}
+	for i := range p.Targets {
+		if err := l.admitTarget(&p.Targets[i], p.Targets[i].lines); err != nil {
+			return err
+		}
+	}
+	p.Target = p.Targets[0]
+	return nil
+}
+
+func (l *Limits) admitTarget(t *Target, lines map[string]int) error {
+	if t.Path == "-" {
+		return Errorf(lines["target.url"], "target.url: jsonl:- would write to the server's own output; name a file in a folder given to --allow-write")
+	}
+	if t.Kind == Postgres {
+		if err := checkPostgresURL(t.URL.Reveal()); err != nil {
+			return keyError("target.url", lines, err)
+		}
+	}
+	return cmp.Or(
+		l.admitKey("target.url", &t.Path, writeFile, lines),
+		l.admitTLS("target", &t.TLS, lines),
+		l.admitKey("target.client", &t.Client, runClient, lines))
+}
+
+func (l *Limits) admitTLS(side string, t *TLS, lines map[string]int) error {
+	admit := func(key string, value *string, inline bool) error {
+		if inline {
+			return nil
+		}
+		return l.admitKey(side+".tls."+key, value, readFile, lines)
+	}
+	return cmp.Or(admit("ca", &t.CA, IsPEM(t.CA)), admit("cert", &t.Cert, IsPEM(t.Cert)), admit("key", &t.Key, t.KeyPEM != ""))
+}
+
+func (l *Limits) admitKey(key string, path *string, use access, lines map[string]int) (err error) {
+	if *path == "" {
+		return nil
+	}
+	if *path, err = l.admit(*path, use); err != nil {
+		return keyError(key, lines, err)
+	}
+	return nil
+}
+
+// postgresParameters are those of a URL that name no file, socket or credential of this host.
+var postgresParameters = []string{
+	"application_name", "channel_binding", "connect_timeout", "dbname", "options", "password", "port", "require_auth",
+	"search_path", "sslmode", "sslnegotiation", "sslsni", "target_session_attrs", "user",
+}
+
+// checkPostgresURL quotes no part of the URL.
+func checkPostgresURL(text string) error {
+	rest := strings.TrimPrefix(text, "postgres://")
+	rest, query, _ := strings.Cut(rest, "?")
+	authority, _, _ := strings.Cut(rest, "/")
+	for parameter := range strings.SplitSeq(query, "&") {
+		if name, _, _ := strings.Cut(parameter, "="); parameter != "" && !slices.Contains(postgresParameters, name) {
+			return errors.New("on a server, a PostgreSQL URL takes only the parameters " + strings.Join(postgresParameters, ", ") +
+				"; give certificates under target.tls, and percent-encode a password")
+		}
+	}
+	at := strings.LastIndex(authority, "@")
+	for host := range strings.SplitSeq(authority[at+1:], ",") {
+		if host, err := url.PathUnescape(host); err != nil || host == "" || host[0] == ':' || !hostName.MatchString(strings.NewReplacer("[", "", "]", "").Replace(host)) {
+			return errors.New("on a server, a PostgreSQL URL must name its host, and not a Unix socket; write it as postgres://user@host/database")
+		}
+	}
+	return nil
+}
