@@ -101,7 +101,7 @@ func (s *Source) loginError(err error) error {
 	case number == tds.NumberLoginFailed && slices.Contains(passingLoginCauses, Number(errors.Unwrap(refusal))):
 		return change.Transient(err)
 	case number == tds.NumberLoginFailed:
-		return advise("check the user in source.url, and source.password")
+		return change.RefusedLogin(advise("check the user in source.url, and source.password"))
 	case number == errNoDatabase:
 		return advise("check the database in source.url")
 	case number == errNotAUser:
