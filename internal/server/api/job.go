@@ -18,11 +18,27 @@ const (
 	JobCancelled JobState = "cancelled"
 )
 
+// JobKind is what a job does.
+type JobKind string
+
+// The kinds of job.
+const (
+	JobVerify         JobKind = "verify"
+	JobRepair         JobKind = "repair"
+	JobRetry          JobKind = "retry"
+	JobPrepareCutover JobKind = "prepare_cutover"
+	JobCutover        JobKind = "cutover"
+	JobUndoCutover    JobKind = "undo_cutover"
+	JobSetup          JobKind = "setup"
+	JobRemoveTables   JobKind = "remove_tables"
+	JobRemove         JobKind = "remove"
+)
+
 // Job is work that may take long. A pipeline has at most one running.
 type Job struct {
 	ID       string     `json:"id"`
 	Pipeline string     `json:"pipeline"`
-	Kind     string     `json:"kind" enum:"verify,repair,retry,prepare_cutover,cutover,undo_cutover,setup,remove_tables,remove"`
+	Kind     JobKind    `json:"kind" enum:"verify,repair,retry,prepare_cutover,cutover,undo_cutover,setup,remove_tables,remove"`
 	User     string     `json:"user"`
 	State    JobState   `json:"state" enum:"running,done,failed,cancelled" doc:"A verify that finds differences is done."`
 	Began    time.Time  `json:"began"`
