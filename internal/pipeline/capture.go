@@ -147,6 +147,9 @@ type Owner struct {
 
 // Installer manages one pipeline's objects on the source.
 type Installer interface {
+	// CheckDatabase lists what stands in the way of capturing, whatever the tables and
+	// the target. It changes nothing.
+	CheckDatabase(ctx context.Context) ([]Finding, error)
 	// PlanSetup returns what each table lacks. It changes nothing.
 	PlanSetup(ctx context.Context, tables []*Table, owner Owner) ([]Plan, error)
 	// PlanTeardown returns how to remove the objects of the tables that

@@ -51,8 +51,8 @@ func (p *Pipeline) Check(ctx context.Context) ([]Finding, error) {
 	return slices.Concat(r.findings, p.backlogFindings(tables, all, backlogs), p.generalNotes(tables)), nil
 }
 
-// generalNotes says once what would otherwise be said of most tables.
-func (p *Pipeline) generalNotes(tables []*Table) []Finding {
+// captureNotes gives the limits of the way of capturing. follows is whether any table is followed.
+func (p *Pipeline) captureNotes(follows bool) []Finding {
 	var notes []Finding
 	remedy := "only `syphon verify FILE`, or `verify.every` in the file, is sure to find their effects"
 	if p.Config.Target.Kind.Streams() {
@@ -60,7 +60,7 @@ func (p *Pipeline) generalNotes(tables []*Table) []Finding {
 	}
 	if p.Config.Source.Capture == config.CaptureRepAgent && p.Config.Verify.Every == 0 {
 		notes = append(notes, Finding{Severity: Note, Message: "writetext and fast bcp may leave no row in the log; " + remedy})
-	} else if p.logged() == nil && len(following(tables)) > 0 {
+	} else if p.logged() == nil && follows {
 		notes = append(notes, Finding{Severity: Warning, Message: "Syphon's triggers name the replicated columns, so `alter table ... drop`, `sp_rename` of a column, " +
 			"and a `modify` to another kind of type make the table's writes fail until a run or `syphon setup FILE` has refitted them; " +
 			"first put such a column under `exclude`, and run `syphon setup FILE`"})
@@ -68,6 +68,12 @@ func (p *Pipeline) generalNotes(tables []*Table) []Finding {
 			notes = append(notes, Finding{Severity: Note, Message: "truncate table, writetext and bcp fire no trigger; a run looks for signs of a truncate or a large bcp, but " + remedy})
 		}
 	}
+	return notes
+}
+
+// generalNotes says once what would otherwise be said of most tables.
+func (p *Pipeline) generalNotes(tables []*Table) []Finding {
+	notes := p.captureNotes(len(following(tables)) > 0)
 	if p.Config.Verify.Repair && slices.ContainsFunc(following(tables), p.mayBeOfPair) {
 		notes = append(notes, Finding{Severity: Warning, Message: "if another pipeline runs in the opposite direction, " +
 			"verify.repair undoes the changes which that has yet to deliver; remove the key"})

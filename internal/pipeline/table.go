@@ -187,13 +187,18 @@ func (t *Table) chooseColumns(*config.Pipeline) error {
 		if c.Type.Kind == 0 {
 			return t.Errorf("column %s has the type %s, which Syphon cannot read; add it to exclude", c.Name, c.Native)
 		}
-		typ := c.Type
-		if typ.Kind == change.Char && t.Trim() {
-			typ.Kind = change.Varchar
-		}
-		t.Columns = append(t.Columns, change.Column{Source: c.Name, Type: typ, Nullable: c.Nullable, Native: c.Native})
+		t.Columns = append(t.Columns, change.Column{Source: c.Name, Type: c.delivered(t.Trim()), Nullable: c.Nullable, Native: c.Native})
 	}
 	return nil
+}
+
+// delivered is the type of the column's values as a target is given them.
+func (c *ColumnDefinition) delivered(trim bool) change.Type {
+	typ := c.Type
+	if typ.Kind == change.Char && trim {
+		typ.Kind = change.Varchar
+	}
+	return typ
 }
 
 // byColumn keys a map of the file by position in Definition.Columns.

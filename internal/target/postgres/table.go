@@ -141,14 +141,11 @@ func hasRowsSQL(table *change.Table) string {
 	return "select exists (select from " + ownRows(table) + ")"
 }
 
-func create(ctx context.Context, c *pgx.Conn, table *change.Table, r *relation) (*relation, error) {
-	if !r.SchemaExists {
-		// Tables of one schema are prepared at once. IF NOT EXISTS does not
-		// see a schema that is yet to be committed.
-		if err := run(ctx, c, lockCreation+"; create schema if not exists "+rules.Quote(schemaOf(table.Target))); err != nil {
-			return nil, err
-		}
-	}
+func createSchemaSQL(table *change.Table) string {
+	return "create schema if not exists " + rules.Quote(schemaOf(table.Target))
+}
+
+func createSQL(table *change.Table) string {
 	columns := make([]string, len(table.Columns))
 	for i, column := range table.Columns {
 		columns[i] = rules.Quote(column.Target) + " " + declaredType(column)
@@ -156,7 +153,18 @@ func create(ctx context.Context, c *pgx.Conn, table *change.Table, r *relation) 
 			columns[i] += " not null"
 		}
 	}
-	err := run(ctx, c, "create table "+qualified(table.Target)+" ("+strings.Join(columns, ", ")+")")
+	return "create table " + qualified(table.Target) + " (\n  " + strings.Join(columns, ",\n  ") + "\n)"
+}
+
+func create(ctx context.Context, c *pgx.Conn, table *change.Table, r *relation) (*relation, error) {
+	if !r.SchemaExists {
+		// Tables of one schema are prepared at once. IF NOT EXISTS does not
+		// see a schema that is yet to be committed.
+		if err := run(ctx, c, lockCreation+"; "+createSchemaSQL(table)); err != nil {
+			return nil, err
+		}
+	}
+	err := run(ctx, c, createSQL(table))
 	if hasCode(err, uniqueViolation, tableExists) {
 		return nil, change.Transient(explain(err)) // another process was quicker
 	}

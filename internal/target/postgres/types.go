@@ -174,11 +174,18 @@ func (e *badType) Error() string {
 	return fmt.Sprintf("type %q cannot be used: %s; correct it under `types`", rules.OneLine(e.name), e.reason)
 }
 
+func checkTypeName(name string) error {
+	if len(name) > maxTypeName || !typeName.MatchString(name) {
+		return &badType{name, "it is not just the name of a type, such as numeric(12,2)"}
+	}
+	return nil
+}
+
 // resolveType checks the user's name for a type, and fails with a *badType if
 // it is not safe to put in a statement. It must run outside a transaction.
 func resolveType(ctx context.Context, c *pgx.Conn, name string) (baseType, error) {
-	if len(name) > maxTypeName || !typeName.MatchString(name) {
-		return baseType{}, &badType{name, "it is not just the name of a type, such as numeric(12,2)"}
+	if err := checkTypeName(name); err != nil {
+		return baseType{}, err
 	}
 	var known bool
 	err := c.QueryRow(ctx, `select exists (select from pg_type where oid = to_regtype($1) and typtype <> 'p')`, name).Scan(&known)

@@ -144,8 +144,10 @@ func (t *Target) Close() error {
 
 // nameOf gives a table's name with its owner. Without one, the server would also
 // look among the tables of the login's roles.
-func (t *Target) nameOf(table *change.Table) change.Name {
-	return change.Name{Schema: cmp.Or(table.Target.Schema, t.database.User), Table: table.Target.Table}
+func (t *Target) nameOf(table *change.Table) change.Name { return ownedName(table, t.database.User) }
+
+func ownedName(table *change.Table, user string) change.Name {
+	return change.Name{Schema: cmp.Or(table.Target.Schema, user), Table: table.Target.Table}
 }
 
 // isOwn reports whether the login is that owner.

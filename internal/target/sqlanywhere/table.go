@@ -49,7 +49,7 @@ func (t *Target) prepare(ctx context.Context, s *session, table *change.Table, r
 	}
 	created := false
 	if k.held == nil {
-		err := s.Immediate(ctx, t.createSQL(table))
+		err := s.Immediate(ctx, createSQL(table, sqlany.QuoteName(t.nameOf(table))))
 		if created = err == nil; !created && !hasCode(err, sqlany.CodeExists) { // another site may be quicker
 			return nil, err
 		}
@@ -89,8 +89,17 @@ func primaryKey(table *change.Table) string {
 	return "CONSTRAINT " + sqlany.Quote(keyName(table)) + " PRIMARY KEY (" + keyList(table) + ")"
 }
 
+// hasPrimaryKey reports whether createSQL gives the table its key.
+func hasPrimaryKey(table *change.Table) bool {
+	return len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(i int) bool { return table.Columns[i].Nullable })
+}
+
+func uniqueIndexSQL(table *change.Table, quotedName string) string {
+	return "CREATE UNIQUE INDEX " + sqlany.Quote(keyName(table)) + " ON " + quotedName + " (" + keyList(table) + ") WITH NULLS NOT DISTINCT"
+}
+
 // createSQL is for a table that has passed inspection.
-func (t *Target) createSQL(table *change.Table) string {
+func createSQL(table *change.Table, quotedName string) string {
 	var parts []string
 	for i, c := range table.Columns {
 		declared, _ := declaredType(table, i) // see above
@@ -99,10 +108,10 @@ func (t *Target) createSQL(table *change.Table) string {
 		}
 		parts = append(parts, sqlany.Quote(c.Target)+" "+declared+" NULL")
 	}
-	if len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(i int) bool { return table.Columns[i].Nullable }) {
+	if hasPrimaryKey(table) {
 		parts = append(parts, primaryKey(table))
 	}
-	return "CREATE TABLE " + sqlany.QuoteName(t.nameOf(table)) + " (" + strings.Join(parts, ", ") + ")"
+	return "CREATE TABLE " + quotedName + " (\n  " + strings.Join(parts, ",\n  ") + "\n)"
 }
 
 func (p *plan) primary() (sqlany.Index, bool) {
@@ -114,7 +123,7 @@ func (p *plan) primary() (sqlany.Index, bool) {
 
 func (p *plan) addKeySQL() string {
 	if _, taken := p.primary(); taken || slices.ContainsFunc(p.table.Key, func(i int) bool { return p.fields[i].Nullable }) {
-		return "CREATE UNIQUE INDEX " + sqlany.Quote(keyName(p.table)) + " ON " + p.name + " (" + keyList(p.table) + ") WITH NULLS NOT DISTINCT"
+		return uniqueIndexSQL(p.table, p.name)
 	}
 	return "ALTER TABLE " + p.name + " ADD " + primaryKey(p.table)
 }

@@ -144,6 +144,11 @@ func keyTerms(t *change.Table) string {
 	return strings.Join(terms, ", ")
 }
 
+// hasPrimaryKey reports whether createSQL gives the table its key.
+func hasPrimaryKey(t *change.Table) bool {
+	return len(t.Key) > 0 && !slices.ContainsFunc(t.Key, func(i int) bool { return t.Columns[i].Nullable })
+}
+
 func createSQL(t *change.Table) string {
 	var parts []string
 	for _, c := range t.Columns {
@@ -153,10 +158,10 @@ func createSQL(t *change.Table) string {
 		}
 		parts = append(parts, part)
 	}
-	if len(t.Key) > 0 && !slices.ContainsFunc(t.Key, func(i int) bool { return t.Columns[i].Nullable }) {
+	if hasPrimaryKey(t) {
 		parts = append(parts, "primary key ("+keyTerms(t)+")")
 	}
-	return "create table " + tableName(t) + " (" + strings.Join(parts, ", ") + ")"
+	return "create table " + tableName(t) + " (\n  " + strings.Join(parts, ",\n  ") + "\n)"
 }
 
 func addKeySQL(t *change.Table) string {

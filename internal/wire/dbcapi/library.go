@@ -37,6 +37,9 @@ const (
 	fnNumCols
 	fnFetchNext
 	fnGetColumn
+	fnGetColumnInfo
+	fnGetDataInfo
+	fnGetData
 	fnCommit
 	fnRollback
 	fnCancel
@@ -52,6 +55,7 @@ var symbols = [functions]string{
 	fnPrepare: "prepare", fnNumParams: "num_params", fnDescribeBindParam: "describe_bind_param",
 	fnBindParam: "bind_param", fnExecute: "execute", fnAffectedRows: "affected_rows", fnReset: "reset",
 	fnFreeStmt: "free_stmt", fnNumCols: "num_cols", fnFetchNext: "fetch_next", fnGetColumn: "get_column",
+	fnGetColumnInfo: "get_column_info", fnGetDataInfo: "get_data_info", fnGetData: "get_data",
 	fnCommit: "commit", fnRollback: "rollback", fnCancel: "cancel",
 	fnError: "error", fnSQLState: "sqlstate", fnClearError: "clear_error",
 }

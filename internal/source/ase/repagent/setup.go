@@ -53,6 +53,19 @@ func (c *Station) PlanSetup(ctx context.Context, tables []*pipeline.Table, owner
 	if len(tables) == 0 {
 		return nil, nil
 	}
+	return c.planSetup(ctx, tables, owner)
+}
+
+// CheckDatabase implements [pipeline.Installer].
+func (c *Station) CheckDatabase(ctx context.Context) ([]pipeline.Finding, error) {
+	plans, err := c.planSetup(ctx, nil, pipeline.Owner{})
+	if err != nil {
+		return nil, err
+	}
+	return plans[0].Findings, nil
+}
+
+func (c *Station) planSetup(ctx context.Context, tables []*pipeline.Table, owner pipeline.Owner) ([]pipeline.Plan, error) {
 	inv, err := c.inspect(ctx)
 	if err != nil {
 		return nil, err

@@ -298,6 +298,8 @@ func (p *planner) mergeAdvice(t *trigger, op operation) string {
 	return reason + "; merge Syphon's statements into that trigger unchanged, after it has read @@rowcount and before any return"
 }
 
+const withoutImages = ", so each changed row is read again by key, and changes have no before image"
+
 // explain tells the user when changes will come without their images.
 func (p *planner) explain(l *layout, distrust string) {
 	add := func(severity pipeline.Severity, message string) {
@@ -307,7 +309,7 @@ func (p *planner) explain(l *layout, distrust string) {
 		distrust = "its change table holds only keys, as whole rows would not fit or could not be judged"
 	}
 	if distrust != "" {
-		add(pipeline.Note, distrust+", so each changed row is read again by key, and changes have no before image")
+		add(pipeline.Note, distrust+withoutImages)
 	}
 	for _, logged := range l.key() {
 		if c := l.table.Definition.Columns[logged.defined]; c.Encrypted {

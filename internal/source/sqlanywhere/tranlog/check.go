@@ -44,7 +44,7 @@ func (c *Station) PlanSetup(ctx context.Context, tables []*pipeline.Table, _ pip
 	if c.share.WhileShut(func() { shut = true }); len(tables) == 0 || !shut {
 		return plans, nil
 	}
-	findings, err := c.checkLog(ctx)
+	findings, err := c.CheckDatabase(ctx)
 	return append(plans, pipeline.Plan{Findings: findings}), err
 }
 
@@ -59,8 +59,8 @@ func checkKey(t *pipeline.Table) (pipeline.Finding, bool) {
 		Message: "the log tells its rows only by their primary key, so `key` can name no other column; remove `key`"}, other
 }
 
-// checkLog tries dbtran on the end of the log.
-func (c *Station) checkLog(ctx context.Context) (findings []pipeline.Finding, _ error) {
+// CheckDatabase implements [pipeline.Installer]. It tries dbtran on the end of the log.
+func (c *Station) CheckDatabase(ctx context.Context) (findings []pipeline.Finding, _ error) {
 	add := func(severity pipeline.Severity, message string) {
 		findings = append(findings, pipeline.Finding{Severity: severity, Message: message})
 	}

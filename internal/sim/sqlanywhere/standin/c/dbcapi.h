@@ -32,6 +32,11 @@ struct column_info {
 	int32_t nullable;
 };
 
+struct data_info {
+	int32_t type, is_null;
+	size_t data_size;
+};
+
 _Static_assert(sizeof(struct data_value) == 40 && offsetof(struct data_value, is_null) == 32, "data_value");
 _Static_assert(sizeof(struct bind_param) == 56 && offsetof(struct bind_param, name) == 48, "bind_param");
 _Static_assert(sizeof(struct column_info) == 40 && offsetof(struct column_info, max_size) == 24, "column_info");
@@ -76,6 +81,8 @@ API int32_t sqlany_num_cols(struct statement *);
 API int32_t sqlany_get_column_info(struct statement *, uint32_t index, struct column_info *);
 API int32_t sqlany_fetch_next(struct statement *);
 API int32_t sqlany_get_column(struct statement *, uint32_t index, struct data_value *);
+API int32_t sqlany_get_data_info(struct statement *, uint32_t index, struct data_info *);
+API int32_t sqlany_get_data(struct statement *, uint32_t index, size_t offset, void *buffer, size_t size);
 API int32_t sqlany_get_next_result(struct statement *);
 
 #endif

@@ -361,6 +361,29 @@ int32_t sqlany_get_column(struct statement *s, uint32_t index, struct data_value
 	return 1;
 }
 
+int32_t sqlany_get_data_info(struct statement *s, uint32_t index, struct data_info *info)
+{
+	struct data_value value;
+	if (!sqlany_get_column(s, index, &value))
+		return 0;
+	*info = (struct data_info){.type = value.type, .is_null = *value.is_null, .data_size = *value.length};
+	return 1;
+}
+
+/* Returns the number of bytes copied, which is 0 at the end, or -1. */
+int32_t sqlany_get_data(struct statement *s, uint32_t index, size_t offset, void *buffer, size_t size)
+{
+	struct data_value value;
+	if (!sqlany_get_column(s, index, &value))
+		return -1;
+	if (offset >= *value.length)
+		return 0;
+	if (size > *value.length - offset)
+		size = *value.length - offset;
+	memcpy(buffer, value.buffer + offset, size);
+	return size;
+}
+
 int32_t sqlany_get_next_result(struct statement *s)
 {
 	leave_result(s);
