@@ -20,6 +20,7 @@ type poller struct {
 	// pipeline is a copy, which only the poll that is under way may touch.
 	pipeline       pipeline.Pipeline
 	source, target *refusal
+	closing        sync.WaitGroup
 
 	// The rest belongs to the watch. status is nil until a poll has ended, at polled.
 	status *pipeline.Status
@@ -28,13 +29,14 @@ type poller struct {
 	since time.Time
 	// rested is when the polls so far will have been a small enough share of the time.
 	rested time.Time
+	cost   time.Duration
 	asked  bool
 }
 
 type answer struct {
 	poller *poller
 	status *pipeline.Status
-	// cost leaves out waiting for a target that is not there, which burdens nothing.
+	// cost leaves out waiting for a side that is not there, which burdens nothing.
 	cost time.Duration
 }
 
@@ -63,7 +65,11 @@ func (p *poller) poll(ctx context.Context) answer {
 	if err != nil {
 		status = &pipeline.Status{Errors: []string{err.Error()}}
 	}
-	return answer{poller: p, status: status, cost: time.Since(began)}
+	cost := time.Since(began)
+	if change.IsTransient(status.SourceErr) {
+		cost = min(cost, p.pace.interval)
+	}
+	return answer{poller: p, status: status, cost: cost}
 }
 
 func (p *poller) ask(ctx context.Context) (*pipeline.Status, error) {
@@ -101,9 +107,10 @@ func (p *poller) reach(ctx context.Context) error {
 	return err
 }
 
+// hangUp does not wait, since a target that hangs is slow to close too.
 func (p *poller) hangUp(cause error) {
-	if p.pipeline.Target != nil {
-		_ = p.pipeline.Target.Close() // nothing was written
+	if target := p.pipeline.Target; target != nil {
+		p.closing.Go(func() { _ = target.Close() }) // nothing was written
 	}
 	p.pipeline.Target, p.pipeline.TargetErr = nil, cause
 	p.target.note(cause)

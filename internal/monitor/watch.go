@@ -122,8 +122,9 @@ func (w *watch) take(a answer) {
 	if p.rested.Before(p.since) {
 		p.rested = p.since
 	}
-	p.rested = p.rested.Add(a.cost * time.Duration(pollShare*len(w.pollers)))
-	p.status, p.polled, p.since = a.status, time.Now(), time.Time{}
+	// One slow poll is a stall, which must not leave the figures stale for ten times as long.
+	p.rested = p.rested.Add(min(a.cost, p.cost) * time.Duration(pollShare*len(w.pollers)))
+	p.status, p.cost, p.polled, p.since = a.status, a.cost, time.Now(), time.Time{}
 }
 
 func (w *watch) publish(ctx context.Context) {
@@ -144,7 +145,9 @@ func (w *watch) publish(ctx context.Context) {
 func (w *watch) close() {
 	w.polling.Wait()
 	for _, p := range w.pollers {
-		w.polling.Go(func() { p.hangUp(nil) })
+		p.hangUp(nil)
 	}
-	w.polling.Wait()
+	for _, p := range w.pollers {
+		p.closing.Wait()
+	}
 }
