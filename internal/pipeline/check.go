@@ -149,8 +149,9 @@ func (p *Pipeline) review(ctx context.Context, tables []*Table, owner Owner, all
 	if r.plans, err = p.Installer.PlanSetup(ctx, following(tables), owner); err != nil {
 		return nil, err
 	}
+	shared := withShared(r.plans, change.Name{})
 	for _, plan := range r.plans {
-		if found := p.planFindings(plan, r.plans, all); plan.Urgent {
+		if found := p.planFindings(plan, shared, all); plan.Urgent {
 			r.findings = append(found, r.findings...)
 		} else {
 			r.findings = append(r.findings, found...)
@@ -224,12 +225,12 @@ func (p *Pipeline) tableFindings(t *Table, state *tableState) []Finding {
 	return findings
 }
 
-// planFindings says what a plan means for a run.
-func (p *Pipeline) planFindings(plan Plan, plans []Plan, all states) []Finding {
+// planFindings says what a plan means for a run. shared are the plans for all tables.
+func (p *Pipeline) planFindings(plan Plan, shared []Plan, all states) []Finding {
 	if len(plan.Steps) == 0 || plan.Table == (change.Name{}) {
 		return plan.Findings
 	}
-	f := Finding{Severity: Unmet, Table: plan.Table, SQL: p.script(withShared(plans, plan.Table), false)}
+	f := Finding{Severity: Unmet, Table: plan.Table, SQL: p.script(append(slices.Clip(shared), plan), false)}
 	state := all.of(plan.Table)
 	switch {
 	case plan.Refit != "":

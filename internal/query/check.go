@@ -86,7 +86,7 @@ func (c *checker) shape() error {
 	for i, t := range c.tokens {
 		before := c.at(i - 1)
 		switch depth := len(open); {
-		case t.is(";"):
+		case before.is(";"), t.is(";") && i == len(c.tokens)-1:
 			return t.refuse(secondOne)
 		case t.is("("):
 			open = append(open, i)

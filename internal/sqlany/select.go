@@ -3,6 +3,7 @@ package sqlany
 import (
 	"context"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/syphon-cdc/syphon/internal/change"
@@ -16,6 +17,8 @@ func (db *DB) Select(ctx context.Context, statement query.Statement, sheet *quer
 	// know it by its name, and end it.
 	settings := db.settings
 	settings.Name, settings.Connections, settings.ReadTimeout, settings.LockWait = "syphon_query", 1, 0, query.LockWait
+	// The client gives such a time as a string, which is not to be told from text afterwards.
+	settings.Options = [][2]string{{"timestamp_with_time_zone_format", "YYYY-MM-DDTHH:NN:SS.SSSSSS+HH:NN"}}
 	own := Open(settings)
 	defer own.Close()
 	c, err := own.Acquire(ctx)
@@ -59,6 +62,15 @@ func showCell(native dbcapi.Native, v Value) *string {
 		return new(strconv.FormatBool(v.Bits != 0))
 	case native == dbcapi.NativeReal && v.Type == dbcapi.Float:
 		return new(strconv.FormatFloat(v.Float(), 'g', -1, 32))
+	case native == dbcapi.NativeDecimal: // which may come as .5
+		digits, negative := strings.CutPrefix(string(appendPlain(nil, v)), "-")
+		if strings.HasPrefix(digits, ".") {
+			digits = "0" + digits
+		}
+		if negative {
+			digits = "-" + digits
+		}
+		return &digits
 	case native == dbcapi.NativeTime:
 		return query.Clock(change.Time, string(v.Bytes))
 	case native == dbcapi.NativeTimestamp:
