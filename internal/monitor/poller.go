@@ -10,7 +10,6 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
-	"github.com/syphon-cdc/syphon/internal/wire/tds"
 )
 
 // poller reads the status for one target.
@@ -147,13 +146,7 @@ func (r *refusal) get() error {
 func (r *refusal) note(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.err == nil && isRefusedLogin(err) {
+	if r.err == nil && change.IsRefusedLogin(err) {
 		r.err = err
 	}
-}
-
-// isRefusedLogin also knows ASE's refusal, which has no mark.
-func isRefusedLogin(err error) bool {
-	fault, ok := errors.AsType[*tds.Error](err)
-	return change.IsRefusedLogin(err) || ok && fault.Number == tds.NumberLoginFailed && !change.IsTransient(err)
 }
