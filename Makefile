@@ -4,10 +4,14 @@ FUZZTIME ?= 10s
 KILLS ?= 1000
 SEED ?= $(shell date +%s)
 
-.PHONY: build demo test test-deps lint fuzz soak bench clean
+.PHONY: build dist demo test test-deps lint fuzz soak bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/syphon ./cmd/syphon-sim
+
+# Archives, Debian packages and checksums. It takes VERSION and PLATFORMS: see docs/install.md.
+dist:
+	@sh scripts/dist.sh
 
 demo:
 	go run ./cmd/syphon demo
@@ -38,4 +42,4 @@ bench: build test-deps
 	go run ./bench $(BENCH)
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools
