@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"sync/atomic"
 	"time"
 
 	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
@@ -42,13 +41,9 @@ end
 go
 `, customers, firstOrders)
 
-// shop is the application: it takes, pays, renumbers and cancels orders, and
+// trade is the application: it takes, pays, renumbers and cancels orders, and
 // now and then rolls back.
-type shop struct {
-	transactions atomic.Int64
-}
-
-func (s *shop) trade(ctx context.Context, server *asesim.Server) error {
+func trade(ctx context.Context, server *asesim.Server) error {
 	for next := firstOrders + 1; ; next++ {
 		select {
 		case <-ctx.Done():
@@ -58,7 +53,6 @@ func (s *shop) trade(ctx context.Context, server *asesim.Server) error {
 		if err := server.Run(context.WithoutCancel(ctx), transaction(next)); err != nil {
 			return fmt.Errorf("the demo's writes failed: %w", err)
 		}
-		s.transactions.Add(1)
 	}
 }
 

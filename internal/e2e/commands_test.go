@@ -132,7 +132,7 @@ func TestDemo(t *testing.T) {
 
 func TestDemo_FindsADifference(t *testing.T) {
 	l := newLab(t, asesim.Options{})
-	demo := l.start("demo --dir .").says(`msg=following table=dbo.customers`)
+	demo := l.start("demo --dir .").says(`msg=following pipeline=demo table=dbo.customers`)
 	db := l.sqlite("demo.db")
 	_, err := db.Exec("insert into customers values (-1, 'stray', '0.0000')")
 	l.must(err)

@@ -56,12 +56,16 @@ type Bearer struct {
 	// Limit is the grant's Role.
 	Limit api.Role
 	Age   time.Duration
+	// Expiring is set unless it lasts until it is revoked.
+	Expiring bool
 }
 
 // Bearer fails with ErrNotFound if the credential has expired, or its user is disabled.
 func (s *Store) Bearer(ctx context.Context, kind Kind, secret string) (Bearer, error) {
-	return one(ctx, s.durable, func(b *Bearer) []any { return append(userFields(&b.User), &b.ID, &b.Label, &b.Limit, &b.Age) },
-		"select "+userColumns+`, c.id, c.label, c.role, ({now} - c.created) * 1000000 from credentials c join users u on u.id = c.user_id
+	return one(ctx, s.durable, func(b *Bearer) []any {
+		return append(userFields(&b.User), &b.ID, &b.Label, &b.Limit, &b.Age, &b.Expiring)
+	},
+		"select "+userColumns+`, c.id, c.label, c.role, ({now} - c.created) * 1000000, c.expires is not null from credentials c join users u on u.id = c.user_id
 		where c.hash = $1 and c.kind = $2 and not u.disabled and (c.expires is null or c.expires > {now})`, hashOf(secret), string(kind))
 }
 

@@ -1,0 +1,151 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/server/store"
+)
+
+// The ways to remove a pipeline, besides with a teardown.
+const (
+	// Force tears down without the targets.
+	Force = "force"
+	// Forget leaves the source as it is.
+	Forget = "no"
+)
+
+// remove leaves the pipeline stopped if the teardown fails.
+func (j *job) remove(ctx context.Context, stored store.Pipeline, log *slog.Logger) (string, error) {
+	u := j.unit
+	if err := u.Store.SetStarted(ctx, u.name, false, ""); err != nil {
+		return "", err
+	}
+	if err := j.awaitRound(ctx); err != nil {
+		return "", err
+	}
+	message := "The pipeline has been removed. Whatever it had set up on the source is still there."
+	if j.Request.Teardown != Forget && stored.Outline.Lacks == "" {
+		if err := j.tearDown(ctx, stored, log); err != nil {
+			return "", err
+		}
+		message = "The pipeline has been removed, with all that it had set up on the source. The copied rows stay on the target."
+	}
+	// The unit is stopped as soon as its pipeline is gone.
+	ctx = context.WithoutCancel(ctx)
+	if err := u.Store.RemovePipeline(ctx, u.name); err != nil {
+		return "", err
+	}
+	u.reporter.mu.Lock()
+	defer u.reporter.mu.Unlock()
+	u.reporter.open = nil
+	return message, u.notify(ctx, nil, true)
+}
+
+// awaitRound returns once the unit has ended the run of any earlier generation.
+func (j *job) awaitRound(ctx context.Context) error {
+	for j.unit.Wake(); ; pause(ctx, 50*time.Millisecond, nil) {
+		stored, err := j.unit.Store.Pipeline(ctx, j.Pipeline)
+		if err != nil || stored.Generation == j.unit.condition().stored.Generation {
+			return err
+		}
+	}
+}
+
+func (j *job) tearDown(ctx context.Context, stored store.Pipeline, log *slog.Logger) error {
+	group, closeGroup, err := j.unit.open(stored, log)
+	if err != nil {
+		return err
+	}
+	defer closeGroup()
+	if j.Request.Teardown != Force {
+		if err := Reach(ctx, group); err != nil {
+			return fmt.Errorf("%w; if the target is gone for good, remove the pipeline by force", err)
+		}
+	}
+	plans, err := group.PlanTeardown(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return group.Teardown(ctx, plans, true)
+}
+
+// removeTables changes the document first. If the teardown then fails, the tables show as
+// still captured, and no run sets them up again.
+func (j *job) removeTables(ctx context.Context, stored store.Pipeline, group pipeline.Group) error {
+	entries, err := group[0].Entries(ctx)
+	if err != nil {
+		return err
+	}
+	// Those that have anything to tear down. It fails for a name that is unknown on both counts.
+	var installed []string
+	for _, table := range j.Request.Tables {
+		_, listed := entries[table]
+		_, err := group.PlanTeardown(ctx, []string{table})
+		_, unknown := errors.AsType[*config.Error](err)
+		switch {
+		case config.IsPattern(table), err == nil && !listed && !isCaptured(ctx, group[0], table):
+			return config.Errorf(0, "the pipeline has no table %s; write it as owner.name, as the list of tables does", table)
+		case err == nil:
+			installed = append(installed, table)
+		case !unknown || !listed:
+			return err
+		}
+	}
+	if stored.Definition.YAML, err = without(stored.Definition.YAML, group[0].Config, entries, j.Request.Tables); err != nil {
+		return err
+	}
+	if err := j.unit.Store.Redefine(ctx, stored); errors.Is(err, store.ErrConflict) {
+		return errors.New("the document was changed meanwhile; remove the tables again")
+	} else if err != nil {
+		return err
+	}
+	if err := j.awaitRound(ctx); err != nil || len(installed) == 0 {
+		return err
+	}
+	plans, err := group.PlanTeardown(ctx, installed)
+	if err != nil {
+		return err
+	}
+	return group.Teardown(ctx, plans, false)
+}
+
+// isCaptured is for a table that is no longer in the document.
+func isCaptured(ctx context.Context, p *pipeline.Pipeline, table string) bool {
+	status, err := p.Status(ctx)
+	return err == nil && slices.ContainsFunc(status.Tables, func(t pipeline.TableStatus) bool { return t.Table == table })
+}
+
+// without takes tables out of a document. entries is as Pipeline.Entries gives it.
+func without(yaml string, cfg *config.Pipeline, entries map[string]int, tables []string) (string, error) {
+	doc, err := config.ParseDocument([]byte(yaml))
+	if err != nil {
+		return "", err
+	}
+	left, own := maps.Clone(entries), map[int]bool{}
+	patterns := slices.ContainsFunc(cfg.Tables, func(t config.Table) bool { return config.IsPattern(t.Name) })
+	for _, table := range tables {
+		i, listed := left[table]
+		if delete(left, table); listed && !config.IsPattern(cfg.Tables[i].Name) {
+			own[i] = true
+		}
+		if listed && patterns {
+			doc.Set(table, "except", strconv.Itoa(doc.Len("except")))
+		}
+	}
+	if len(left) == 0 {
+		return "", config.Errorf(0, "that would leave the pipeline with no table; remove the pipeline instead")
+	}
+	for _, i := range slices.Backward(slices.Sorted(maps.Keys(own))) {
+		doc.Delete("tables", strconv.Itoa(i))
+	}
+	return string(doc.YAML()), nil
+}
