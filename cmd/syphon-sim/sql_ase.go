@@ -9,20 +9,21 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/wire/tds"
 )
 
 func runOnASE(cmd *cobra.Command, a account, caFile string) (err error) {
-	config := tds.Config{
+	dial := tds.Config{
 		Addr: a.addr, User: a.user, Password: a.password, Database: a.database,
 		AppName: "syphon-sim", ConnectTimeout: connectTimeout,
 	}
 	if caFile != "" {
-		if config.TLS, err = tds.NewTLSConfig(tds.TLSOptions{CAFile: caFile}); err != nil {
+		if dial.TLS, err = (config.TLS{Mode: config.TLSVerify, CA: caFile}).Load(); err != nil {
 			return err
 		}
 	}
-	conn, err := tds.Connect(cmd.Context(), config)
+	conn, err := tds.Connect(cmd.Context(), dial)
 	if err != nil {
 		return err
 	}

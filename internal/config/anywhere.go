@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -93,8 +92,8 @@ func (p *Pipeline) finishDBTran(lines map[string]int) error {
 	return nil
 }
 
-// ClientVariable names the folder of SQL Anywhere's client, when no key does.
-const ClientVariable = "SQLANY17"
-
-// DefaultClient is the folder of SQL Anywhere's client for a side that has no `client`.
-func DefaultClient() string { return cmp.Or(os.Getenv(ClientVariable), "/opt/sqlanywhere17") }
+// A side that has no `client` uses the folder that the variable names, or else the usual one.
+const (
+	ClientVariable = "SQLANY17"
+	UsualClient    = "/opt/sqlanywhere17"
+)

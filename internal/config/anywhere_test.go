@@ -81,7 +81,7 @@ func TestParse_KeysThatWouldDoNothing(t *testing.T) {
 		{fromASE + "poll: 1s", toPostgres, "", "set follow.poll"},
 		{fromAnywhere, toPostgres + "bulk: {copy: false}", "", "target.bulk is for a sqlanywhere:// target"},
 		{fromAnywhere, "url: 'sqlite:f', client: c", "", "target.client is for a sqlanywhere:// target"},
-		{fromASE, toPostgres + "tls: {mode: verify}", "", "this target is a file"},
+		{fromASE, "url: 'sqlite:f', tls: {mode: verify}", "", "this target is a file"},
 		{fromASE, "url: 'sqlanywhere://u@t'", "", "target.url: names no database; write it as sqlanywhere://user@host:2638/database"},
 		{fromASE, toPostgres, "site: {column: shop}", "line 4: site needs a column and a value"},
 		{fromASE, toPostgres, "site: {}", "site needs a column and a value"},

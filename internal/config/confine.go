@@ -5,14 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Limits are what a server lets a document reach on its host. The zero value allows nothing.
 type Limits struct {
-	// Env has names of variables, or prefixes that end in *.
+	// Env has names of variables, or prefixes that end in *. No prefix matches Vault's own
+	// variables, whose token would get around Vault below.
 	Env []string
 	// Read and Write are folders. Write implies read.
 	Read, Write []string
@@ -41,7 +45,7 @@ func ParseConfined(data []byte, dir string, limits *Limits) (*Pipeline, error) {
 func (l *Limits) checkEnv(name string) error {
 	if l == nil || slices.ContainsFunc(l.Env, func(allowed string) bool {
 		prefix, open := strings.CutSuffix(allowed, "*")
-		return name == allowed || open && strings.HasPrefix(name, prefix)
+		return name == allowed || open && strings.HasPrefix(name, prefix) && !strings.HasPrefix(strings.ToUpper(name), "VAULT_")
 	}) {
 		return nil
 	}
@@ -67,6 +71,7 @@ func (p *Pipeline) confine(in scope, lines map[string]int) error {
 	}
 	s := &p.Source
 	err := cmp.Or(
+		p.confineAnywhere(lines),
 		l.admitTLS("source", &s.TLS, lines),
 		l.admitKey("source.client", &s.Client, runClient, lines),
 		l.admitKey("source.spool.dir", &s.Spool.Dir, writeFolder, lines))
@@ -117,10 +122,40 @@ func (l *Limits) admitKey(key string, path *string, use access, lines map[string
 	return nil
 }
 
+// clientFile matches SQL by which SQL Anywhere reads or writes a file on its client's host.
+var clientFile = regexp.MustCompile(`(?i)(read|write)_client_file|client(\s+file\b|\s*(/\*|--|//|%))`)
+
+// confineAnywhere refuses what SAP's client would take as leave to use this host's files.
+func (p *Pipeline) confineAnywhere(lines map[string]int) error {
+	source := p.Source.Endpoint.Kind == Anywhere
+	target := slices.ContainsFunc(append([]Target{p.Target}, p.Targets...), func(t Target) bool { return t.Kind == SQLAnywhere })
+	if (source || target) && os.Getenv("SQLCONNECT") != "" {
+		return Errorf(0, "SQL Anywhere's client would add this server's SQLCONNECT to the pipeline's connections; start the server without that variable")
+	}
+	for _, user := range p.Source.ExcludeUsers {
+		// SAP's programs replace @NAME with the text of that variable or file.
+		if source && (strings.ContainsAny(user[:1], "@-/") || strings.ContainsFunc(user, unicode.IsControl)) {
+			return Errorf(lines["source.exclude_users"], "source.exclude_users: dbtran would take %q for an option or a file; remove it", user)
+		}
+	}
+	const refusal = "on a server, SQL cannot use the files of SQL Anywhere's client; remove CLIENT FILE, READ_CLIENT_FILE and WRITE_CLIENT_FILE, and any comment that follows the word client"
+	for _, t := range append([]Table{{Hooks: p.Hooks}}, p.Tables...) {
+		if source && clientFile.MatchString(t.Where) {
+			return Errorf(t.Line, refusal)
+		}
+		for _, hook := range t.Hooks.all() {
+			if source && clientFile.MatchString(hook.Source) || target && clientFile.MatchString(hook.Target) {
+				return Errorf(hook.Line, refusal)
+			}
+		}
+	}
+	return nil
+}
+
 // postgresParameters are those of a URL that name no file, socket or credential of this host.
 var postgresParameters = []string{
 	"application_name", "channel_binding", "connect_timeout", "dbname", "options", "password", "port", "require_auth",
-	"search_path", "sslmode", "sslnegotiation", "sslsni", "target_session_attrs", "user",
+	"search_path", "sslmode", "sslnegotiation", "sslsni", "target_session_attrs",
 }
 
 // checkPostgresURL quotes no part of the URL.
@@ -135,6 +170,9 @@ func checkPostgresURL(text string) error {
 		}
 	}
 	at := strings.LastIndex(authority, "@")
+	if user, _, _ := strings.Cut(authority[:max(at, 0)], ":"); user == "" {
+		return errors.New("on a server, a PostgreSQL URL must name its user; write it as postgres://user@host/database")
+	}
 	for host := range strings.SplitSeq(authority[at+1:], ",") {
 		if host, err := url.PathUnescape(host); err != nil || host == "" || host[0] == ':' || !hostName.MatchString(strings.NewReplacer("[", "", "]", "").Replace(host)) {
 			return errors.New("on a server, a PostgreSQL URL must name its host, and not a Unix socket; write it as postgres://user@host/database")

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strconv"
@@ -22,8 +23,11 @@ func NewDocument() *Document { return &Document{} }
 // ParseDocument reads YAML or JSON. It refuses what Parse would for the form of the document
 // or of one value, with the same *Error. A plain password in a URL is moved to `password`.
 func ParseDocument(data []byte) (*Document, error) {
-	root, _, _, err := decodeFile(data)
+	root, p, _, err := decodeFile(data)
 	if err != nil {
+		return nil, err
+	}
+	if err := p.countTargets(); err != nil {
 		return nil, err
 	}
 	d := NewDocument()
@@ -70,31 +74,33 @@ func (b *builder) build(n ast.Node, into *node, s shape) (bool, error) {
 		into.setText(text, s)
 		return true, b.count(text)
 	}
+	return true, b.buildMapping(n, into, s)
+}
+
+func (b *builder) buildMapping(n ast.Node, into *node, s shape) error {
 	pairs, err := b.pairs(n, field{}, 0)
 	if err != nil {
-		return false, err
+		return err
 	}
 	if !s.isStruct() {
 		*into = node{}
 	}
+	byKey := make(map[string]*node, len(pairs))
+	for _, child := range into.children {
+		byKey[child.key] = child
+	}
 	for _, p := range pairs {
 		key := s.normal(p.key)
-		child := into.child(key)
-		if child == nil {
-			child = &node{key: key}
-		}
+		child := cmp.Or(byKey[key], &node{})
 		given, err := b.build(p.value, child, s.child(key))
-		if err != nil {
-			return false, err
+		if err := cmp.Or(err, b.count(key)); err != nil {
+			return err
 		}
-		if child.key = key; given && into.child(key) == nil {
-			into.children = append(into.children, child)
-		}
-		if err := b.count(key); err != nil {
-			return false, err
+		if child.key = key; given && byKey[key] == nil {
+			byKey[key], into.children = child, append(into.children, child)
 		}
 	}
-	return true, nil
+	return nil
 }
 
 func (b *builder) count(text string) error {

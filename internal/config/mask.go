@@ -158,7 +158,7 @@ func (d *Document) movePasswords() {
 			continue
 		}
 		password := parts.password.of(text)
-		if !isKept(password) && (!isReference(password) || password != strings.TrimSpace(password)) {
+		if !isReference(password) || password != strings.TrimSpace(password) {
 			var err error
 			if password, err = url.PathUnescape(password); err != nil || password == "" || strings.Contains(password, "${") || strings.ContainsFunc(password, unprintable) {
 				continue

@@ -51,7 +51,7 @@ func (l *Limits) admit(path string, use access) (string, error) {
 	}
 	if use == writeFile || use == writeFolder {
 		// What is written among a client's libraries could be run.
-		if longestMatch(followAll(append([]string{DefaultClient()}, l.Clients...)), path) > 0 {
+		if longestMatch(followAll(append([]string{os.Getenv(ClientVariable), UsualClient}, l.Clients...)), path) > 0 {
 			return "", refusals[use]
 		}
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -8,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/vault"
 )
 
 // scope is what a document is read in.
@@ -52,7 +55,7 @@ func keyError(key string, lines map[string]int, err error) error {
 	return &Error{Line: lines[key], Message: key + ": " + err.Error(), passing: isPassing(err)}
 }
 
-func isPassing(error) bool { return false }
+func isPassing(err error) bool { return errors.Is(err, vault.ErrUnavailable) }
 
 func resolveReferences(side string, url, password *Secret, in scope, lines map[string]int) (err error) {
 	if *url, err = in.url(*url); err != nil {
@@ -142,6 +145,15 @@ func (in scope) lookUp(kind, name string) (string, error) {
 			return "", fmt.Errorf("%s is not UTF-8 text", name)
 		}
 		return strings.TrimRight(text, "\n"), nil
+	case "vault":
+		secret, err := vault.ParseReference(name)
+		if err != nil {
+			return "", err
+		}
+		if err := in.limits.checkVault(secret.Path); err != nil {
+			return "", err
+		}
+		return vault.Read(context.Background(), secret)
 	default:
 		return "", errors.New("a reference is ${env:NAME}, ${file:PATH} or ${vault:PATH#FIELD}")
 	}

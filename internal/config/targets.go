@@ -36,12 +36,19 @@ func (p *Pipeline) onlyStreams() bool {
 	return p.Target.Kind.Streams() && !slices.ContainsFunc(p.Targets, func(t Target) bool { return !t.Kind.Streams() })
 }
 
+func (p *Pipeline) countTargets() error {
+	if len(p.Targets) > MaxTargets {
+		return Errorf(p.Targets[MaxTargets].lines["target"], "a pipeline feeds at most %d targets; remove this one", MaxTargets)
+	}
+	return nil
+}
+
 func (p *Pipeline) finishTargets(in scope, lines map[string]int) error {
 	if len(p.Targets) == 0 {
 		return p.Target.finish(p, in, lines)
 	}
-	if len(p.Targets) > MaxTargets {
-		return Errorf(p.Targets[MaxTargets].lines["target"], "a pipeline feeds at most %d targets; remove this one", MaxTargets)
+	if err := p.countTargets(); err != nil {
+		return err
 	}
 	for i := range p.Targets {
 		t := &p.Targets[i]

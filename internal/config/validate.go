@@ -145,8 +145,12 @@ func (p *Pipeline) finishExcept(lines map[string]int) error {
 // IsPattern reports whether a table's name has wildcards.
 func IsPattern(name string) bool { return strings.ContainsAny(name, "*?") }
 
+func (h Hooks) all() []Hook {
+	return slices.Concat(h.BeforeCopy, h.AfterCopy, h.BeforeCapture, h.AfterCapture)
+}
+
 func (p *Pipeline) checkHooks(h Hooks) error {
-	for _, hook := range slices.Concat(h.BeforeCopy, h.AfterCopy, h.BeforeCapture, h.AfterCapture) {
+	for _, hook := range h.all() {
 		switch {
 		case (hook.Source == "") == (hook.Target == ""):
 			return Errorf(hook.Line, "a hook is SQL under either source or target; give each its own list item")

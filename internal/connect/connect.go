@@ -108,7 +108,7 @@ func openSource(group pipeline.Group, addresses []string, options Options) (func
 func addressOf(cfg *config.Pipeline) string {
 	switch t := cfg.Target; t.Kind {
 	case config.Postgres:
-		return postgres.Address(t.URL.Reveal())
+		return postgresOptions(cfg).Address()
 	case config.SQLite:
 		return sqlite.Address(t.Path)
 	case config.SQLAnywhere:
@@ -120,12 +120,19 @@ func addressOf(cfg *config.Pipeline) string {
 	}
 }
 
+func postgresOptions(cfg *config.Pipeline) postgres.Options {
+	t := &cfg.Target
+	return postgres.Options{
+		Pipeline: cfg.Name, URL: t.URL.Reveal(), Password: t.Password.Reveal(), Connections: t.Connections, TLS: t.TLS, Confined: cfg.Confined,
+	}
+}
+
 func openTarget(ctx context.Context, cfg *config.Pipeline, options Options) (pipeline.Target, error) {
 	switch t := cfg.Target; t.Kind {
 	case config.Postgres:
-		return postgres.Open(ctx, postgres.Options{Pipeline: cfg.Name, URL: t.URL.Reveal(), Password: t.Password.Reveal(), Connections: t.Connections})
+		return postgres.Open(ctx, postgresOptions(cfg))
 	case config.SQLite:
-		return sqlite.Open(ctx, sqlite.Options{Pipeline: cfg.Name, Path: t.Path})
+		return sqlite.Open(ctx, sqlite.Options{Pipeline: cfg.Name, Path: t.Path, Confined: cfg.Confined})
 	case config.SQLAnywhere:
 		return anywhere.Open(ctx, anywhere.Options{Pipeline: cfg.Name, Settings: &cfg.Target, Log: options.Log})
 	case config.Kafka:

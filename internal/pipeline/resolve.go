@@ -19,8 +19,8 @@ type selection struct {
 
 // selectObjects matches the file's entries against the catalog. An entry that
 // names a table wins over any pattern, and an earlier pattern over a later.
-// Patterns do not match views. A started table is matched even when the source
-// has lost it, and then has no ID.
+// Patterns match neither views nor what `except` lists. A started table is matched
+// even when the source has lost it, and then has no ID.
 func (p *Pipeline) selectObjects(ctx context.Context, started []change.Name) ([]selection, error) {
 	objects, err := p.Source.List(ctx)
 	if err != nil {
@@ -40,7 +40,7 @@ func (p *Pipeline) selectObjects(ctx context.Context, started []change.Name) ([]
 		}
 	}
 	var selected []selection
-	at := map[change.Name]int{}
+	at, excepted := map[change.Name]int{}, p.excepted(tables)
 	for i := range p.Config.Tables {
 		entry, candidates := &p.Config.Tables[i], all
 		if config.IsPattern(entry.Name) {
@@ -57,6 +57,7 @@ func (p *Pipeline) selectObjects(ctx context.Context, started []change.Name) ([]
 		for _, name := range names {
 			earlier, seen := at[name]
 			switch {
+			case excepted[name] && config.IsPattern(entry.Name):
 			case !seen:
 				at[name], selected = len(selected), append(selected, selection{byName[name], entry})
 			case config.IsPattern(entry.Name):
@@ -66,6 +67,9 @@ func (p *Pipeline) selectObjects(ctx context.Context, started []change.Name) ([]
 				return nil, config.Errorf(entry.Line, "table %s is already listed on line %d; keep one entry", name, selected[earlier].entry.Line)
 			}
 		}
+	}
+	if len(selected) == 0 && len(excepted) > 0 {
+		return nil, config.Errorf(p.Config.Tables[0].Line, "every table that the patterns match is under `except`; take one out of that list, or add another to `tables`")
 	}
 	return selected, nil
 }

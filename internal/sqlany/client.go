@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/wire/dbcapi"
 )
 
 const (
-	homeVariable = "SQLANY17"
-	usualHome    = "/opt/sqlanywhere17"
+	homeVariable = config.ClientVariable
+	usualHome    = config.UsualClient
 	apiLibrary   = "lib64/libdbcapi_r.so"
 	dbtranFile   = "bin64/dbtran"
 	versionFile  = "SAP_SQL_Anywhere_version.txt"

@@ -36,6 +36,7 @@ type DB struct {
 // Open touches nothing: the client is loaded for the first connection.
 func Open(settings Settings) *DB {
 	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, defaultConnectTimeout)
+	settings.authority = &authorityFile{}
 	db := &DB{settings: settings}
 	db.pool, _ = puddle.NewPool(&puddle.Config[*session]{ // fails only for a size below 1
 		Constructor: db.connect,
@@ -46,7 +47,10 @@ func Open(settings Settings) *DB {
 }
 
 // Close waits for the connections in use, and closes them all.
-func (db *DB) Close() { db.pool.Close() }
+func (db *DB) Close() {
+	db.pool.Close()
+	db.settings.authority.remove()
+}
 
 // ConnectionString is for SAP's programs. It has no double quote and no line break,
 // and is empty if the settings are such that Acquire fails.

@@ -101,7 +101,8 @@ func TestDB_TLS(t *testing.T) {
 	certificate, err := x509.ParseCertificate(der)
 	must(t, err)
 	ca := filepath.Join(t.TempDir(), "our ca.pem")
-	must(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
+	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	must(t, os.WriteFile(ca, text, 0o600))
 
 	srv := sqlanytest.Start(t, sqlanywhere.Options{Link: link.Options{Certificate: certificate}})
 	for tls, connects := range map[config.TLS]bool{
@@ -116,6 +117,22 @@ func TestDB_TLS(t *testing.T) {
 		if connects != (err == nil) || err != nil && !strings.Contains(err.Error(), "source.tls") {
 			t.Errorf("%+v: %v", tls, err)
 		}
+	}
+
+	// A certificate given as text has a file for as long as the database is open.
+	temporary := t.TempDir()
+	t.Setenv("TMPDIR", temporary)
+	db := open(t, srv, func(s *sqlany.Settings) {
+		s.Pool, s.TLS = false, config.TLS{Mode: config.TLSVerify, CA: string(text), ServerName: "db.test"}
+	})
+	_, err = value(t.Context(), db, "select 1")
+	must(t, err)
+	must(t, errors.Join(os.RemoveAll(temporary), os.Mkdir(temporary, 0o700)))
+	_, err = value(t.Context(), db, "select 1")
+	must(t, err)
+	db.Close()
+	if left, _ := os.ReadDir(temporary); len(left) > 0 {
+		t.Errorf("%v is left", left)
 	}
 }
 

@@ -2,6 +2,7 @@ package sqlany
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -33,6 +34,8 @@ type Settings struct {
 	Name string
 	// Options are names and values to set on each connection, besides the usual ones.
 	Options [][2]string
+
+	authority *authorityFile // set by Open
 }
 
 var plainValue = regexp.MustCompile(`^[\w.:/@+\[\]-]+$`)
@@ -74,6 +77,12 @@ func (s *Settings) tlsOptions() (string, error) {
 	t := s.TLS
 	if t.Cert != "" || t.Key != "" {
 		return "", config.Errorf(0, "%s.tls: Syphon gives SQL Anywhere no client certificate; remove cert and key", s.Side)
+	}
+	if config.IsPEM(t.CA) {
+		var err error
+		if t.CA, err = s.authority.write(t.CA); err != nil {
+			return "", fmt.Errorf("%s.tls.ca: %w", s.Side, err)
+		}
 	}
 	for _, p := range [][2]string{{"ca", t.CA}, {"server_name", t.ServerName}} {
 		if strings.ContainsAny(p[1], `;()'"`) || strings.ContainsFunc(p[1], unicode.IsControl) {

@@ -46,14 +46,8 @@ func New(settings *config.Source) (*Source, error) {
 		s.dial.Encryption = tds.EncryptionOff
 	}
 	var err error
-	if t := settings.TLS; t.Mode != config.TLSOff {
-		options := tds.TLSOptions{ServerName: t.ServerName, CAFile: t.CA, CertFile: t.Cert, KeyFile: t.Key, Insecure: t.Mode == config.TLSInsecure}
-		if options.ServerName == "" {
-			options.ServerName = e.Host
-		}
-		if s.dial.TLS, err = tds.NewTLSConfig(options); err != nil {
-			return nil, config.Errorf(0, "source.tls: %v", err)
-		}
+	if s.dial.TLS, err = settings.TLS.Load(); err != nil {
+		return nil, config.Errorf(0, "source.tls: %v", err)
 	}
 	s.pool, err = puddle.NewPool(&puddle.Config[*tds.Conn]{
 		Constructor: s.connect,

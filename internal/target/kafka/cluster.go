@@ -13,7 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/syphon-cdc/syphon/internal/config"
-	"github.com/syphon-cdc/syphon/internal/wire/tds"
 )
 
 // cluster reaches the brokers.
@@ -37,10 +36,8 @@ func newCluster(target *config.Target, patience time.Duration) (*cluster, error)
 		// enough to get past brokers of the URL that are down.
 		kgo.RequestRetries(len(k.Brokers) + 2), kgo.RetryBackoffFn(backOff), kgo.MetadataMinAge(100 * time.Millisecond),
 	}
-	if tls := target.TLS; c.secure {
-		secure, err := tds.NewTLSConfig(tds.TLSOptions{
-			ServerName: tls.ServerName, CAFile: tls.CA, CertFile: tls.Cert, KeyFile: tls.Key, Insecure: tls.Mode == config.TLSInsecure,
-		})
+	if c.secure {
+		secure, err := target.TLS.Load()
 		if err != nil {
 			return nil, fmt.Errorf("target.tls: %w", err)
 		}

@@ -15,7 +15,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"strconv"
 	"strings"
@@ -26,6 +25,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 )
 
@@ -52,6 +52,11 @@ type Options struct {
 	// default is 8. State has two more connections, and Exec makes its own.
 	// All are opened when first needed.
 	Connections int
+	// TLS, if it has a Mode, overrides the URL's sslmode and certificates.
+	TLS config.TLS
+	// Confined takes no setting from PG* variables or the home folder, and refuses Unix
+	// sockets. The URL's parameters are for config.ParseConfined to check.
+	Confined bool
 }
 
 // Target is one pipeline's view of a PostgreSQL database.
@@ -78,14 +83,14 @@ var (
 
 // Open connects to the database, and changes nothing in it.
 func Open(ctx context.Context, options Options) (*Target, error) {
-	config, err := configure(options)
+	settings, err := configure(options)
 	if err != nil {
 		return nil, err
 	}
-	t := &Target{pipeline: options.Pipeline, address: Address(options.URL), plans: make(map[change.Name]*plan)}
-	stateConfig := config.Copy()
+	t := &Target{pipeline: options.Pipeline, address: options.Address(), plans: make(map[change.Name]*plan)}
+	stateConfig := settings.Copy()
 	stateConfig.MaxConns = stateConnections
-	if t.rows, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+	if t.rows, err = pgxpool.NewWithConfig(ctx, settings); err != nil {
 		return nil, err
 	}
 	if t.state, err = pgxpool.NewWithConfig(ctx, stateConfig); err != nil {
@@ -99,23 +104,14 @@ func Open(ctx context.Context, options Options) (*Target, error) {
 }
 
 func configure(options Options) (*pgxpool.Config, error) {
-	// No part of a malformed URL is shown: any of it could be the password.
-	const form = "postgres://user@host:5432/database"
-	scheme, rest, _ := strings.Cut(options.URL, "://")
-	if scheme != "postgres" && scheme != "postgresql" {
-		return nil, errors.New("the PostgreSQL URL must have the form " + form)
-	}
-	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
-		return nil, errors.New("the PostgreSQL URL is ambiguous; give the password in `password`, and write @ / ? # in names as %40 %2F %3F %23")
-	}
-	config, err := pgxpool.ParseConfig(options.URL)
-	if file, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("the PostgreSQL URL names a file that cannot be read: %w", file)
-	}
+	settings, err := options.parse()
 	if err != nil {
-		return nil, errors.New("the PostgreSQL URL is not valid; check its port, parameters and % escapes against the form " + form + "?sslmode=verify-full")
+		return nil, err
 	}
-	conn := config.ConnConfig
+	conn := settings.ConnConfig
+	if err := secure(&conn.Config, options.TLS); err != nil {
+		return nil, err
+	}
 	if options.Password != "" {
 		conn.Password = options.Password
 	}
@@ -125,12 +121,12 @@ func configure(options Options) (*pgxpool.Config, error) {
 	conn.DialFunc = dialSockets(conn.DialFunc)
 	conn.RuntimeParams["application_name"] = "syphon"
 	conn.RuntimeParams["client_encoding"] = "UTF8"
-	config.MaxConns = defaultConnections
+	settings.MaxConns = defaultConnections
 	if options.Connections > 0 {
-		config.MaxConns = int32(min(options.Connections, 1<<16))
+		settings.MaxConns = int32(min(options.Connections, 1<<16))
 	}
-	config.AfterConnect = setUpSession
-	return config, nil
+	settings.AfterConnect = setUpSession
+	return settings, nil
 }
 
 // setUpSession overrides defaults that do not suit us. Commits must be
@@ -168,13 +164,13 @@ func (t *Target) greet(ctx context.Context, c *pgx.Conn) error {
 	return nil
 }
 
-// Address is that of the target which the URL opens. It is only the scheme if none would.
-func Address(url string) string {
-	config, err := configure(Options{URL: url})
+// Address is that of the target which the options open. It is only the scheme if none would.
+func (o Options) Address() string {
+	settings, err := o.parse()
 	if err != nil {
 		return "postgres:"
 	}
-	c := config.ConnConfig
+	c := settings.ConnConfig
 	return "postgres://" + hostPort(c.Host, c.Port) + "/" + cmp.Or(c.Database, c.User)
 }
 

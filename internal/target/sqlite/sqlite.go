@@ -10,6 +10,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 
 	codes "modernc.org/sqlite/lib"
 
@@ -24,14 +26,17 @@ type Options struct {
 	Pipeline string
 	// Path is a file's name, not a URI. Its directory must exist.
 	Path string
+	// Confined keeps SQL, such as a hook's, from reaching any other file.
+	Confined bool
 }
 
 // Target is one pipeline's view of a SQLite file.
 type Target struct {
 	pipeline.Store
 	pipeline.Notebook
-	db   *litestore.DB
-	path string
+	db       *litestore.DB
+	path     string
+	confined bool
 }
 
 var (
@@ -46,7 +51,11 @@ func Open(ctx context.Context, options Options) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	db, err := litestore.Open(path, options.Pipeline)
+	open := litestore.Open
+	if options.Confined {
+		open = litestore.OpenConfined
+	}
+	db, err := open(path, options.Pipeline)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +66,7 @@ func Open(ctx context.Context, options Options) (*Target, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &Target{Store: db, Notebook: db, db: db, path: path}, nil
+	return &Target{Store: db, Notebook: db, db: db, path: path, confined: options.Confined}, nil
 }
 
 // Address implements pipeline.Target.
@@ -75,7 +84,17 @@ func (t *Target) Exec(ctx context.Context, sqlText string) error {
 	return t.db.Connect(ctx, func(c *sql.Conn) error {
 		// The user's pragmas must not reach our own writes.
 		defer discard(c)
-		if err := exec(ctx, c, sqlText); err != nil {
+		if t.confined && onlyVacuum.MatchString(sqlText) {
+			if err := litestore.Release(c); err != nil {
+				return err
+			}
+		}
+		err := exec(ctx, c, sqlText)
+		if t.confined && err != nil && (litestore.Code(err) == codes.SQLITE_AUTH || strings.Contains(err.Error(), "not authorized to use function")) {
+			return errors.New("on a server, SQL cannot reach beyond the target's own file; remove ATTACH, VACUUM INTO, load_extension " +
+				"and pragmas for folders or the heap, and give a plain VACUUM a hook of its own")
+		}
+		if err != nil {
 			return err
 		}
 		if exec(context.WithoutCancel(ctx), c, "rollback") == nil {
@@ -84,6 +103,8 @@ func (t *Target) Exec(ctx context.Context, sqlText string) error {
 		return nil
 	})
 }
+
+var onlyVacuum = regexp.MustCompile(`(?i)^\s*vacuum[\s;]*$`)
 
 // discard closes the connection instead of returning it to the pool.
 func discard(c *sql.Conn) {

@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/syphon-cdc/syphon/internal/config"
 )
 
 // selfSigned writes a certificate for 127.0.0.1 that is its own CA, and its key.
@@ -40,22 +42,22 @@ func TestTLS(t *testing.T) {
 	open := &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(ca, key))}}
 	mutual := open.Clone()
 	mutual.ClientAuth = tls.RequireAndVerifyClientCert
-	mutual.ClientCAs = must(NewTLSConfig(TLSOptions{CAFile: clientCert})).RootCAs
+	mutual.ClientCAs = must(config.TLS{Mode: config.TLSVerify, CA: clientCert}.Load()).RootCAs
 
 	for _, tc := range []struct {
 		name      string
 		server    *tls.Config
-		client    *TLSOptions
+		client    *config.TLS
 		wantError string
 	}{
-		{"given CA", open, &TLSOptions{CAFile: ca}, ""},
-		{"insecure", open, &TLSOptions{Insecure: true}, ""},
-		{"client certificate", mutual, &TLSOptions{CAFile: ca, CertFile: clientCert, KeyFile: clientKey}, ""},
-		{"wrong host", open, &TLSOptions{CAFile: ca, ServerName: "ase.example"}, "ase.example"},
-		{"another CA", open, &TLSOptions{CAFile: clientCert}, "unknown authority"},
-		{"system roots", open, &TLSOptions{}, "failed to verify certificate"},
-		{"no client certificate", mutual, &TLSOptions{CAFile: ca}, "certificate"},
-		{"plain server", nil, &TLSOptions{CAFile: ca}, "check that the server uses TLS"},
+		{"given CA", open, &config.TLS{Mode: config.TLSVerify, CA: ca}, ""},
+		{"insecure", open, &config.TLS{Mode: config.TLSInsecure}, ""},
+		{"client certificate", mutual, &config.TLS{Mode: config.TLSVerify, CA: ca, Cert: clientCert, Key: clientKey}, ""},
+		{"wrong host", open, &config.TLS{Mode: config.TLSVerify, CA: ca, ServerName: "ase.example"}, "ase.example"},
+		{"another CA", open, &config.TLS{Mode: config.TLSVerify, CA: clientCert}, "unknown authority"},
+		{"system roots", open, &config.TLS{Mode: config.TLSVerify}, "failed to verify certificate"},
+		{"no client certificate", mutual, &config.TLS{Mode: config.TLSVerify, CA: ca}, "certificate"},
+		{"plain server", nil, &config.TLS{Mode: config.TLSVerify, CA: ca}, "check that the server uses TLS"},
 		{"plain client", open, nil, "whether it needs TLS"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -66,7 +68,7 @@ func TestTLS(t *testing.T) {
 				return block(ctx, sc)
 			}}}).start(t)
 			if tc.client != nil {
-				cfg.TLS = must(NewTLSConfig(*tc.client))
+				cfg.TLS = must(tc.client.Load())
 			}
 			if tc.wantError != "" {
 				_, err := Connect(ctx, cfg)
@@ -79,18 +81,5 @@ func TestTLS(t *testing.T) {
 			}
 			wantUsable(t, c)
 		})
-	}
-}
-
-func TestNewTLSConfig_BadFiles(t *testing.T) {
-	cert, key := selfSigned(t, "client")
-	for want, o := range map[string]TLSOptions{
-		"read the CA file":            {CAFile: cert + ".absent"},
-		"holds no PEM certificate":    {CAFile: key},
-		"needs both":                  {CertFile: cert},
-		"load the client certificate": {CertFile: cert, KeyFile: cert},
-	} {
-		_, err := NewTLSConfig(o)
-		wantErrorText(t, err, want)
 	}
 }

@@ -5,6 +5,7 @@ package litestore
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -46,19 +47,21 @@ type DB struct {
 }
 
 // Open touches nothing. path must be absolute.
-func Open(path, pipeline string) (*DB, error) {
+func Open(path, pipeline string) (*DB, error) { return open(path, pipeline, sqlite.NewConnector) }
+
+func open(path, pipeline string, connector func(name string) (driver.Connector, error)) (*DB, error) {
 	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	name := file.String() + "?_pragma=busy_timeout(10000)"
 	// A connection in read-only mode would leave its WAL files behind.
-	readers, err := sql.Open("sqlite", name+"&mode=rw&_pragma=query_only(1)")
+	readers, err := connector(name + "&mode=rw&_pragma=query_only(1)")
 	if err != nil {
 		return nil, err
 	}
-	writers, err := sql.Open("sqlite", name+"&_pragma=synchronous(full)")
+	writers, err := connector(name + "&_pragma=synchronous(full)")
 	if err != nil {
-		return nil, errors.Join(err, readers.Close())
+		return nil, err
 	}
-	db := &DB{path: path, pipeline: pipeline, readers: readers, writers: writers, turn: make(chan struct{}, 1)}
+	db := &DB{path: path, pipeline: pipeline, readers: sql.OpenDB(readers), writers: sql.OpenDB(writers), turn: make(chan struct{}, 1)}
 	db.claimed.Store("")
 	return db, nil
 }
