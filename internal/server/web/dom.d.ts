@@ -3,7 +3,7 @@ declare namespace Dom {
   /** What is false or empty is left out. A number must be formatted first. */
   type Child = Node | string | false | null | undefined | Child[];
 
-  type Handlers = {[Name in keyof GlobalEventHandlersEventMap as `on${Name}`]?: (event: GlobalEventHandlersEventMap[Name]) => unknown};
+  type Handlers = {[Name in keyof HTMLElementEventMap as `on${Name}`]?: (event: HTMLElementEventMap[Name]) => unknown};
 
   type Attribute =
     | 'autocapitalize' | 'autocomplete' | 'autofocus' | 'class' | 'datetime' | 'disabled' | 'download' | 'hidden' | 'href' | 'id'

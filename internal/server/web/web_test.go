@@ -76,9 +76,12 @@ func TestTypes(t *testing.T) {
 
 // keysOf lists a struct's keys under a tag, with those of the structs that it embeds.
 func keysOf(t reflect.Type, tag string) (keys []string) {
-	for _, field := range reflect.VisibleFields(t) {
-		name, _, _ := strings.Cut(field.Tag.Get(tag), ",")
-		keys = append(keys, name)
+	for field := range t.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get(tag), ","); field.Anonymous {
+			keys = append(keys, keysOf(field.Type, tag)...)
+		} else {
+			keys = append(keys, name)
+		}
 	}
 	return keys
 }

@@ -16,7 +16,7 @@ const mostTargets = 4;
  */
 export const isSQL = kind => kind !== 'kafka' && kind !== 'jsonl';
 
-/** @param {Keys.Target} target @param {Connection} connection @param {boolean} several @param {boolean} shared */
+/** @param {Keys.Target} target @param {Connection} connection @param {boolean} several @param {boolean} shared @returns {Dom.Child} */
 function targetFields(target, connection, several, shared) {
   const {kind} = connection;
   /** @template {keyof Keys.Target} K @param {K} key @param {Keys.Target[K]} value */

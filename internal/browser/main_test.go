@@ -1,0 +1,75 @@
+package browser
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/syphon-cdc/syphon/internal/pgtest"
+
+	// The program is built by the go command, so this ties the cached test result to its code.
+	_ "github.com/syphon-cdc/syphon/internal/server"
+)
+
+var (
+	patience    = flag.Duration("patience", time.Minute, "how long a test waits before it fails")
+	screenshots = flag.String("screenshots", "", "a folder to save screenshots in")
+)
+
+// program is the path of the syphon under test.
+var program string
+
+func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
+
+func buildAndRun(m *testing.M) int {
+	dir, err := os.MkdirTemp("", "syphon-browser-")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	program = filepath.Join(dir, "syphon")
+	if out, err := exec.Command("go", "build", "-o", program, "../../cmd/syphon").CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "build: %v\n%s", err, out)
+		return 1
+	}
+	return pgtest.Main(m)
+}
+
+// chromium skips the test without one, but fails it in CI.
+func chromium(t *testing.T) string {
+	t.Helper()
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("CI") == "true" {
+		t.Fatal("chromium is not installed; run make test-deps")
+	}
+	t.Skip("chromium is not installed; run make test-deps")
+	return ""
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// wait calls pending until it returns "", and otherwise returns what it last did.
+func wait(pending func() string) string {
+	deadline := time.Now().Add(*patience)
+	for {
+		reason := pending()
+		if reason == "" || time.Now().After(deadline) {
+			return reason
+		}
+		time.Sleep(30 * time.Millisecond)
+	}
+}
