@@ -61,15 +61,15 @@ func newAnywhere(t *testing.T, statements ...string) (server *sqlanytest.Server,
 // document has the keys of a source and a target, and the entries of tables. Without a
 // target, it has one that is not connected, as it is when offline is set.
 type document struct {
-	source, target, tables string
-	offline                bool
+	source, target, tables, except string
+	offline                        bool
 }
 
 func (d document) open(t testing.TB) *pipeline.Pipeline {
 	t.Helper()
 	dir := t.TempDir()
-	cfg, err := config.Parse(fmt.Appendf(nil, "name: p\nsource: {%s}\ntarget: {%s}\ntables: [%s]\n",
-		d.source, cmp.Or(d.target, "url: 'jsonl:-'"), cmp.Or(d.tables, "'*'")), dir)
+	cfg, err := config.Parse(fmt.Appendf(nil, "name: p\nsource: {%s}\ntarget: {%s}\ntables: [%s]\nexcept: [%s]\n",
+		d.source, cmp.Or(d.target, "url: 'jsonl:-'"), cmp.Or(d.tables, "'*'"), d.except), dir)
 	noError(t, err)
 	p, closeAll, err := connect.Open(t.Context(), cfg, connect.Options{
 		StateDir: dir, Stdout: io.Discard, Log: slog.New(slog.DiscardHandler), WithoutTarget: d.offline || d.target == "",

@@ -127,6 +127,9 @@ func TestPreview_Faults(t *testing.T) {
 			t.Errorf("%s: got %+v", target, v)
 		}
 	}
+	if v := previewed(t, document{source: l.keys(), except: "heap, loose", tables: "'*', loose"}, "dbo.heap", "dbo.loose"); !strings.Contains(v[0].Error, "`except`") || v[1].Error != "" {
+		t.Errorf("got %+v", v)
+	}
 	if _, err := connect.Preview(t.Context(), document{source: l.keys()}.open(t), make([]string, pipeline.MaxPreview+1)); err == nil {
 		t.Error("too many were accepted")
 	}

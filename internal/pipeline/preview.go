@@ -117,6 +117,7 @@ func (p *Pipeline) entriesOf(objects []Object) (map[change.Name]*config.Table, m
 		}
 	}
 	entries, faults, index := map[change.Name]*config.Table{}, map[change.Name]error{}, indexNames(all)
+	excepted := p.excepted(tables)
 	for i := range p.Config.Tables {
 		entry := &p.Config.Tables[i]
 		pattern, candidates := config.IsPattern(entry.Name), tables
@@ -126,6 +127,7 @@ func (p *Pipeline) entriesOf(objects []Object) (map[change.Name]*config.Table, m
 		found := matchNames(entry.Name, candidates)
 		for _, name := range found {
 			switch earlier := entries[name]; {
+			case pattern && excepted[name]:
 			case earlier == nil, !pattern && config.IsPattern(earlier.Name):
 				entries[name] = entry
 			case !pattern:
@@ -175,7 +177,7 @@ func (p *Pipeline) fillPreview(v *TablePreview, entry *config.Table, def *Defini
 	v.Rows, v.View = def.Rows, def.View
 	if entry == nil {
 		p.sketch(v, &config.Table{Trim: new(false)}, def, draft)
-		return fmt.Errorf("no entry of `tables` chooses %s, and a pattern never chooses a view; add one that names it", def.Name)
+		return fmt.Errorf("no entry of `tables` chooses %s, and a pattern never chooses a view or what `except` lists; add one that names it", def.Name)
 	}
 	p.sketch(v, entry, def, draft)
 	t, err := newTable(p.Config, entry, def, nil)

@@ -111,7 +111,7 @@ var setOperators = set("union intersect except minus all distinct")
 
 func (c *checker) keyword(i int) error {
 	t, next := c.at(i), c.at(i+1)
-	if t.kind != word {
+	if t.kind != word || t.is("start") && next.is("at") { // as in TOP 5 START AT 3
 		return nil
 	}
 	parts := []string{t.name}

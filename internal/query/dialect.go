@@ -67,7 +67,7 @@ const sharedFunctions = `abs acos ascii asin atan atn2 avg biginttohex cast ceil
 var dialects = [...]rules{
 	ASE: {
 		nestedComments: true, brackets: true, batches: true, symbols: "$",
-		banned:  set(batchWords + "disk if mount online quiesce reorg shared unmount plan"),
+		banned:  set(batchWords + "disk endtran exit if install mount online plan quiesce reorg shared syb_restree syb_terminate unmount"),
 		phrases: set("at+isolation for+browse next+value transfer+table"),
 		functions: set(sharedFunctions + `bintostr current_bigdatetime current_bigtime current_date current_time curunreservedpgs data_pages
 			getutcdate hashbytes host_id host_name index_colorder index_name lockscheme object_owner_id octet_length pagesize partition_name proc_role
@@ -76,12 +76,11 @@ var dialects = [...]rules{
 	},
 	SQLAnywhere: {
 		nestedComments: true, slashComments: true, brackets: true, backticks: true, backslashes: true, batches: true, symbols: "$:",
-		banned: set(batchWords + `attach backup call detach forward install message nextval openstring openxml option restore savepoint
-			repeatableread serializable tablock tablockx unload updlock validate xlock`),
-		phrases: set(`comment+on next+value start+database start+engine start+server start+java start+logging start+external start+synchronization
-			stop+database stop+engine stop+server stop+java stop+logging stop+external stop+synchronization reorganize+table trigger+event`),
+		banned: set(batchWords + `attach backup call comment detach forward install message nextval openstring openxml option passthrough remote reorganize
+			repeatableread restore savepoint serializable start stop synchronize tablock tablockx trigger unload updlock validate xlock`),
+		phrases: set("next+value"),
 		functions: set(sharedFunctions + `atan2 base64_decode base64_encode bintohex bit_and bit_length bit_or bit_substr bit_xor byte_length
-			byte_substr ceil connection_property corr csconvert cube cume_dist date dateformat datetime dayname days db_extended_property db_property
+			byte_substr ceil connection_property contains corr csconvert cube cume_dist date dateformat datetime dayname days db_extended_property db_property
 			dense_rank dow exprtype extract first_value greater grouping hextobin hour hours ifnull insertstr last_value lcase length lesser list locate
 			median minute minutes mod monthname months now number octet_length percent_rank property quarter rank regexp_substr remainder repeat
 			replace rollup row_number rowid second seconds sets similar string strtouuid substr switchoffset sysdatetimeoffset to_char to_nchar
