@@ -125,6 +125,12 @@ func (s *Server) confine() error {
 	}
 	limits := s.Limits
 	limits.Write = append(slices.Clone(limits.Write), s.Files)
+	// Naming a default client allows no more than leaving it unnamed.
+	for _, client := range []string{config.UsualClient, os.Getenv(config.ClientVariable)} {
+		if filepath.IsAbs(client) {
+			limits.Clients = append(slices.Clone(limits.Clients), client)
+		}
+	}
 	for _, path := range slices.Concat([]string{s.StateDir, s.keyFile(), s.TLSKey}, s.Private) {
 		if absolute, err := filepath.Abs(path); err == nil && path != "" {
 			limits.Deny = append(limits.Deny, absolute)

@@ -26,8 +26,6 @@ type condition struct {
 	since             time.Time
 	// fault is why the last run ended, until another is under way.
 	fault string
-	// listen is the floating address that it needs, if any.
-	listen string
 }
 
 // movable reports whether another host could take it over at little cost. A log's spool stays behind.
@@ -141,9 +139,19 @@ func (c condition) concerns() (all []concern) {
 	return all
 }
 
-// complete reports whether a concern that is not listed has really passed, and is not only out of sight.
-func (c condition) complete() bool {
-	return c.stored.Outline.Lacks != "" || c.settled() && (!c.stored.Started || !slices.ContainsFunc(c.targets(), func(t monitor.Target) bool { return len(t.Errors) > 0 }))
+// runTopic is that of a run's own fault.
+const runTopic = "run//"
+
+// passed reports whether a concern that is not listed has really passed, and is not only out of sight.
+func (c condition) passed(topic string) bool {
+	switch {
+	case !c.stored.Started:
+		return c.snapshot != nil || topic == runTopic && c.fault == ""
+	case topic == runTopic:
+		return c.running || c.finished
+	}
+	// A run that starts tries its stopped tables again, and they take a moment to stop again.
+	return c.settled() && (c.finished || time.Since(c.since) > patience) && !slices.ContainsFunc(c.targets(), func(t monitor.Target) bool { return len(t.Errors) > 0 })
 }
 
 func (c condition) summary(concerns []concern) api.Pipeline {

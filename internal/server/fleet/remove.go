@@ -47,7 +47,7 @@ func (j *job) remove(ctx context.Context, stored store.Pipeline, log *slog.Logge
 	u.reporter.mu.Lock()
 	defer u.reporter.mu.Unlock()
 	u.reporter.open = nil
-	return message, u.notify(ctx, nil, true)
+	return message, u.notify(ctx, nil, func(string) bool { return true })
 }
 
 // awaitRound returns once the unit has ended the run of any earlier generation.

@@ -43,13 +43,13 @@ func (u *unit) report(ctx context.Context) {
 	if c.snapshot != nil && c.snapshot != r.sampled && u.Store.AddSample(ctx, u.name, u.Host.ID, summary.Totals) == nil {
 		r.sampled = c.snapshot
 	}
-	if u.notify(ctx, concerns, c.complete()) != nil {
+	if u.notify(ctx, concerns, c.passed) != nil {
 		r.open = nil
 	}
 }
 
 // notify makes the open notifications agree with the concerns.
-func (u *unit) notify(ctx context.Context, concerns []concern, complete bool) error {
+func (u *unit) notify(ctx context.Context, concerns []concern, passed func(topic string) bool) error {
 	r := &u.reporter
 	if r.open == nil {
 		open, err := u.Store.Notifications(ctx, u.name, true, 10*mostConcerns)
@@ -81,7 +81,7 @@ func (u *unit) notify(ctx context.Context, concerns []concern, complete bool) er
 	}
 	r.firstSeen = seen
 	for topic, n := range r.open {
-		if _, still := seen[topic]; !still && complete {
+		if _, still := seen[topic]; !still && passed(topic) {
 			if err := u.resolve(ctx, n.ID); err != nil {
 				return err
 			}
