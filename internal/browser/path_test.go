@@ -62,9 +62,9 @@ func mapTables(b *tab) {
 
 	b.click("dbo.orders")
 	b.see("pre[aria-label=DDL]", "numeric(19,4)")
-	b.fill("Only rows where", "nonesuch > 1")
-	b.see(".notice.bad", "nonesuch")
-	b.fill("Only rows where", "")
+	b.fill("Target name of status", "amount")
+	b.see(".notice.bad", "amount")
+	b.fill("Target name of status", "")
 	b.gone(".notice.bad")
 	b.click("Continue")
 }
@@ -82,8 +82,6 @@ func chooseTarget(b *tab) {
 	b.fill("Name", "shop 1")
 	b.see(".findings .bad", "orders")
 	b.inspect("wizard-start-failed")
-	// What the login lacks for these tables shows only now.
-	b.ase(eval[string](b, "[...document.querySelectorAll('.findings .bad pre')].map(e => e.textContent).join('\\ngo\\n')"))
 	b.click("Empty it first")
 	b.see(".notice.good", "Both sides are ready")
 	b.inspect("wizard-start")

@@ -16,14 +16,14 @@ func TestTrouble(t *testing.T) {
 	l := newLab(t, asesim.Options{})
 	l.shop()
 	l.start(l.file("shop", "", "tables: [customers, {name: orders, on_refused: set_aside}]"))
-	l.call("POST", "/pipelines", api.NewPipeline{Text: api.Text{YAML: "name: unfinished"}}, nil)
+	l.call("POST", "/pipelines", api.NewPipeline{Text: api.Text{YAML: l.file("idle", "", "tables: [orders]")}}, nil)
 	b := l.admin()
 	b.see("section[aria-label=Healthy]", "shop")
 
 	l.pg("alter table orders add constraint cheap check (amount < 1000); alter table customers add constraint plain check (name not like '<%')")
 	l.ase("insert orders values (60, 1, '" + hostile + "', 5000, '2020-03-04') insert customers values (60, '" + hostile + "', null)")
 	b.see("section[aria-label=Failing]", "shop", "dbo.customers")
-	b.see("section[aria-label=Draft]", "unfinished")
+	b.see("section[aria-label=Stopped]", "idle")
 	b.inspect("pipelines")
 	b.click("shop")
 	b.see(tables, "dbo.customers", "Stopped", "1 row set aside")
@@ -84,7 +84,7 @@ func TestLostServer(t *testing.T) {
 	// A headless browser never hides a tab, so the page is told that it has.
 	const hide = "Object.defineProperty(document, 'hidden', {configurable: true, value: Boolean(%s)}), document.dispatchEvent(new Event('visibilitychange'))"
 	eval[bool](b, hide, "yes")
-	l.call("POST", "/pipelines", api.NewPipeline{Text: api.Text{YAML: "name: meanwhile"}}, nil)
+	l.call("POST", "/pipelines", api.NewPipeline{Text: api.Text{YAML: l.file("meanwhile", "", "tables: [orders]")}}, nil)
 	before := b.requestCount()
 	time.Sleep(3500 * time.Millisecond) // longer than any poll of this page
 	if made := b.requestCount() - before; made > 0 {

@@ -77,8 +77,10 @@ func TestManyTables(t *testing.T) {
 
 	b.click("Hosts")
 	b.see("dialog", "Leave without saving?")
-	b.click("Stay", "Save draft")
-	b.see(".page-header", "demo", "Draft")
+	b.click("Stay", "Continue", "SQLite")
+	b.fill("File", "copy.db")
+	b.click("Continue", "Save without starting")
+	b.see(".page-header", "demo", "Stopped", "copy.db")
 	l.expectDocument("demo", `{"name":"dbo.stock_4996"}`, `"key":["id"]`, `{"name":"order_000?"}`, `"except":["dbo.order_0003"]`,
 		`{"name":"dbo.order_0006","target":"sixth"}`, "BEGIN CERTIFICATE")
 }

@@ -2,6 +2,7 @@
 import {fill, h} from './dom.js';
 import {reason} from './format.js';
 import {icon} from './icons.js';
+import {prose} from './prose.js';
 import {toast} from './toast.js';
 
 /** @typedef {import('./icons.js').Icon} Icon */
@@ -63,7 +64,7 @@ export function form(action, fields, footer) {
       event.preventDefault();
       fill(problem);
       whileBusy(node.querySelector('[type=submit]') ?? node, action, error => {
-        fill(problem, h('div', 'notice bad', icon('bad'), h('div', 'text', reason(error))));
+        fill(problem, h('div', 'notice bad', icon('bad'), h('div', 'text', prose(reason(error)))));
         problem.scrollIntoView({block: 'nearest'});
       });
     },

@@ -2,6 +2,7 @@
 import {h} from './dom.js';
 import {count, plural} from './format.js';
 import {icon} from './icons.js';
+import {prose} from './prose.js';
 import {code, notice} from './views.js';
 
 /** Thousands of tables can each have the same finding. */
@@ -11,7 +12,7 @@ const limit = 100;
 function item({severity, table, target, message, sql}) {
   const tone = severity === 'error' ? 'bad' : severity === 'warning' ? 'warn' : 'info';
   return h('li', tone, icon(tone), h('div', 'stack tight',
-    h('p', '', h('span', 'unseen', `${severity}: `), (table || target) && h('strong', '', [target, table].filter(Boolean).join(' · '), ' '), message),
+    h('p', '', h('span', 'unseen', `${severity}: `), (table || target) && h('strong', '', [target, table].filter(Boolean).join(' · '), ' '), prose(message)),
     sql && code(sql, 'SQL')));
 }
 

@@ -3,6 +3,7 @@ import {button} from './controls.js';
 import {h} from './dom.js';
 import {ago, label, moment} from './format.js';
 import {icon} from './icons.js';
+import {prose} from './prose.js';
 import {toast} from './toast.js';
 
 /** @typedef {'good' | 'info' | 'warn' | 'bad'} Tone */
@@ -49,12 +50,12 @@ export function cardHeader(title, lead, ...actions) {
 /** @param {Tone} tone @param {Dom.Child} text @param {Dom.Child[]} actions */
 export function notice(tone, text, ...actions) {
   return h('div', {class: `notice ${tone}`, role: tone === 'bad' ? 'alert' : undefined},
-    icon(tone), h('div', 'text', text), h('div', 'actions', actions));
+    icon(tone), h('div', 'text', typeof text === 'string' ? prose(text) : text), h('div', 'actions', actions));
 }
 
 /** @param {import('./icons.js').Icon} picture @param {string} title @param {string} text @param {Dom.Child[]} actions */
 export function empty(picture, title, text, ...actions) {
-  return h('div', 'empty', icon(picture), h('h2', '', title), h('p', '', text), h('div', 'actions', actions));
+  return h('div', 'empty', icon(picture), h('h2', '', title), h('p', '', prose(text)), h('div', 'actions', actions));
 }
 
 export function loading(text = 'Loading') {

@@ -5,6 +5,7 @@ import {h} from '../lib/dom.js';
 import {may} from '../lib/http.js';
 import {icon} from '../lib/icons.js';
 import {live} from '../lib/live.js';
+import {prose} from '../lib/prose.js';
 import {go, pipelineURL} from '../lib/route.js';
 import {cardHeader, empty, pageHeader, unseen, when} from '../lib/views.js';
 import * as act from '../pipeline/actions.js';
@@ -33,7 +34,7 @@ export function notificationList(notifications, named) {
       h('div', 'text',
         h('p', 'about', unseen(`${n.severity}: `), named && h('a', {href: pipelineURL(n.pipeline)}, n.pipeline), n.table && h('strong', '', n.table),
           h('span', 'hint', n.target && `${n.target} · `, when(n.raised), n.resolved && [' · passed ', when(n.resolved)])),
-        h('p', '', n.message)),
+        h('p', '', prose(n.message))),
       step && button(step[0], () => step[1](n.pipeline, {tables: n.table ? [n.table] : undefined, target: n.target}), {kind: 'small'}));
   }));
 }

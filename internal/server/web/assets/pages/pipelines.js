@@ -6,6 +6,7 @@ import {count, duration, label, plural, product, rate, unknown} from '../lib/for
 import {may} from '../lib/http.js';
 import {icon} from '../lib/icons.js';
 import {live} from '../lib/live.js';
+import {prose} from '../lib/prose.js';
 import {pipelineURL} from '../lib/route.js';
 import {empty, pageHeader, progress, toneOf, unseen} from '../lib/views.js';
 import {importDialog} from '../wizard/import.js';
@@ -27,7 +28,7 @@ function row(p) {
     h('div', 'what',
       h('strong', '', p.name),
       h('span', 'route', product(p.source.kind) || 'No source', icon('arrow'), unseen(' to '), p.targets.map(t => product(t.kind)).join(', ') || 'No target'),
-      p.message && p.health !== 'healthy' && h('span', `why ${toneOf(p.health)}`, p.message),
+      p.message && p.health !== 'healthy' && h('span', `why ${toneOf(p.health)}`, prose(p.message)),
       p.started && p.estimated_rows > 0 && progress(p.copied_rows, p.estimated_rows, 'Copy')),
     h('dl', 'figures',
       figure('Tables', p.updated ? count(p.tables) : unknown),

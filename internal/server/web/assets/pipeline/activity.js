@@ -4,6 +4,7 @@ import {h} from '../lib/dom.js';
 import {duration} from '../lib/format.js';
 import {may} from '../lib/http.js';
 import {live} from '../lib/live.js';
+import {prose} from '../lib/prose.js';
 import {badge, cardHeader, empty, table, when} from '../lib/views.js';
 import {notificationList} from '../pages/notifications.js';
 import {jobNames} from './jobs.js';
@@ -11,7 +12,7 @@ import {jobNames} from './jobs.js';
 /** @param {Api.Job[]} jobs */
 function jobTable(jobs) {
   return jobs.length === 0 ? empty('list', 'No jobs yet', 'Each verify, retry, setup and cutover is listed here.') : table('Jobs', [
-    {title: 'Job', class: 'wide', cell: job => [h('strong', '', jobNames[job.kind]), h('p', 'hint', job.message)]},
+    {title: 'Job', class: 'wide', cell: job => [h('strong', '', jobNames[job.kind]), h('p', 'hint', prose(job.message))]},
     {title: 'State', cell: job => badge(job.state)},
     {title: 'By', class: 'optional', cell: job => job.user},
     {title: 'Began', class: 'whole', cell: job => when(job.began)},

@@ -1,6 +1,7 @@
 // The rows that the target has refused.
 import {button} from '../lib/controls.js';
 import {h} from '../lib/dom.js';
+import {prose} from '../lib/prose.js';
 import {cardHeader, empty, table, when} from '../lib/views.js';
 import * as act from './actions.js';
 import {cellList} from './tail.js';
@@ -27,7 +28,7 @@ export function asideTab(context) {
     rows.length === 0 ? empty('good', 'No rows are set aside', 'A refused row is kept here if the target is set to go on without it. Otherwise it stops its table.')
       : table('Set-aside rows', [
         {title: 'Table', class: 'wide', cell: r => [h('strong', '', r.table), h('div', 'hint', r.key)]},
-        {title: 'Why', class: 'wide', cell: r => h('p', 'why bad', r.error)},
+        {title: 'Why', class: 'wide', cell: r => h('p', 'why bad', prose(r.error))},
         {title: 'Row', class: 'wide', cell: r => cellList(Object.entries(r.values).map(([column, value]) => ({column, value})))},
         {title: 'Since', class: 'whole optional', cell: r => when(r.at)},
       ], rows),

@@ -4,6 +4,7 @@ import {ask} from '../lib/dialog.js';
 import {h} from '../lib/dom.js';
 import {label, plural} from '../lib/format.js';
 import {icon} from '../lib/icons.js';
+import {prose} from '../lib/prose.js';
 import {cardHeader, code, notice, table, when} from '../lib/views.js';
 import {follow, jobNames} from './jobs.js';
 import {reportView} from './report.js';
@@ -68,7 +69,7 @@ function steps(context, plan) {
 /** @param {Api.Job} job */
 function outcome(job) {
   return [
-    notice(job.state === 'done' ? 'good' : 'bad', [h('strong', '', `${jobNames[job.kind]} ${job.state}`), job.message && h('p', '', job.message),
+    notice(job.state === 'done' ? 'good' : 'bad', [h('strong', '', `${jobNames[job.kind]} ${job.state}`), job.message && h('p', '', prose(job.message)),
       h('p', 'hint', `By ${job.user}, `, when(job.ended ?? job.began))]),
     job.report && !job.report.equal && reportView(job.report),
   ];

@@ -5,6 +5,7 @@ import {h} from '../lib/dom.js';
 import {count} from '../lib/format.js';
 import {Failure} from '../lib/http.js';
 import {poll, refreshAll} from '../lib/live.js';
+import {prose} from '../lib/prose.js';
 import {toast} from '../lib/toast.js';
 import {progress, when} from '../lib/views.js';
 
@@ -41,7 +42,7 @@ export function jobBanner(job) {
   return h('div', {class: 'notice info', key: job.id}, h('span', 'spinner'),
     h('div', 'text stack tight',
       h('p', '', h('strong', '', `${jobNames[job.kind]} is running`), h('span', 'muted', ` · begun by ${job.user}, `, when(job.began))),
-      job.message && h('p', '', job.message),
+      job.message && h('p', '', prose(job.message)),
       job.progress?.map(p => h('div', {class: 'meter', key: `${p.work} ${p.table}`},
         progress(p.rows, p.total, p.table), h('span', 'hint', `${p.work} ${p.table}: ${count(p.rows)} rows`)))),
     h('div', 'actions', button('Cancel', () => api.cancelJob(job.id).then(refreshAll), {kind: 'small', label: 'Cancel the job'})));

@@ -1,6 +1,7 @@
 // The outcome of a comparison.
 import {h} from '../lib/dom.js';
 import {count, label, moment, plural} from '../lib/format.js';
+import {prose} from '../lib/prose.js';
 import {badge, table} from '../lib/views.js';
 
 /** A pipeline may have thousands of tables, each with a thousand rows listed. */
@@ -49,7 +50,7 @@ export function reportView(report) {
       listed.reduce((sum, d) => sum + d.count, 0) < total && h('footer', 'card-footer muted', `These are the first of ${count(total)}.`)),
     h('section', {class: 'card', key: 'tables'},
       table('Compared tables', [
-        {title: 'Table', class: 'wide', cell: t => [h('strong', '', t.table), t.error && h('p', 'why bad', t.error), h('p', 'hint', notes(t))]},
+        {title: 'Table', class: 'wide', cell: t => [h('strong', '', t.table), t.error && h('p', 'why bad', prose(t.error)), h('p', 'hint', notes(t))]},
         {title: 'Result', cell: verdict},
         {title: 'Source rows', class: 'number', cell: t => count(t.source_rows)},
         {title: 'Target rows', class: 'number optional', cell: t => count(t.target_rows)},

@@ -5,6 +5,7 @@ import {ago, count, duration, label, plural, rate} from '../lib/format.js';
 import {may} from '../lib/http.js';
 import {debounce, live} from '../lib/live.js';
 import {menu} from '../lib/menu.js';
+import {prose} from '../lib/prose.js';
 import {pipelineURL} from '../lib/route.js';
 import {empty, progress, stateBadge, table, unseen} from '../lib/views.js';
 import * as act from './actions.js';
@@ -42,7 +43,7 @@ function nameCell(t) {
     t.replaced_values && `${plural(t.replaced_values, 'value')} with characters replaced`,
     verified && `verified ${ago(verified.at)}: ${verified.error || (verified.unrepaired ? `${plural(verified.unrepaired, 'row')} left differing` : 'equal')}`,
   ].filter(Boolean);
-  return [h('strong', '', t.table), t.error && h('p', 'why bad', t.error), t.warning && h('p', 'why warn', t.warning), notes.length > 0 && h('p', 'hint', notes.join(' · '))];
+  return [h('strong', '', t.table), t.error && h('p', 'why bad', prose(t.error)), t.warning && h('p', 'why warn', prose(t.warning)), notes.length > 0 && h('p', 'hint', notes.join(' · '))];
 }
 
 /** @param {Api.Table} t */

@@ -1,6 +1,7 @@
 import {button, input} from '../lib/controls.js';
 import {h} from '../lib/dom.js';
 import {plural} from '../lib/format.js';
+import {prose} from '../lib/prose.js';
 import {cardHeader, empty, notice, when} from '../lib/views.js';
 import * as act from './actions.js';
 import {jobNames} from './jobs.js';
@@ -16,7 +17,7 @@ function summary(context, job) {
     return notice('good', [h('strong', '', job.message), by]);
   }
   return [
-    (job.state !== 'done' || differing.length === 0) && notice(job.state === 'cancelled' ? 'warn' : 'bad', [h('p', '', job.message || `It was ${job.state}.`), by]),
+    (job.state !== 'done' || differing.length === 0) && notice(job.state === 'cancelled' ? 'warn' : 'bad', [h('p', '', prose(job.message || `It was ${job.state}.`)), by]),
     differing.length > 0 && notice('warn', [h('strong', '', `The target differs in ${rows} of ${plural(differing.length, 'table')}.`), by],
       button('Repair', () => act.verify(context.name, {target: context.target, tables: differing.map(t => t.table), repair: true}),
         {kind: 'primary', disabled: context.busy})),

@@ -72,7 +72,7 @@ function editor(visit, draft, running) {
         yaml.show(yaml.node.hidden);
         draw();
       }}, icon('code'), 'YAML'),
-      button(draft.storedName ? 'Save' : 'Save draft', () => save(), {disabled: !draft.document.name}),
+      draft.storedName && button('Save', () => save()),
       linkButton('Cancel', draft.storedName ? pipelineURL(draft.storedName) : '#/', {kind: 'quiet'}));
   }
 
