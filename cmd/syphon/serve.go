@@ -76,6 +76,7 @@ func (f *serveFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.Limits.Write, "allow-write", nil, "a `folder` that documents may write in")
 	flags.StringArrayVar(&f.Limits.Clients, "allow-client", nil, "a `folder` of the SQL Anywhere client, besides the default one")
 	flags.StringArrayVar(&f.Limits.Vault, "allow-vault", nil, "a `path` of Vault under which documents may read")
+	flags.StringSliceVar(&f.Hosts, "allow-host", nil, "a `host`, *.domain or network that documents may connect to (default any)")
 	flags.StringVar(&f.oidc.Issuer, "oidc-issuer", "", "the `URL` of an OpenID Connect provider")
 	flags.StringVar(&f.oidc.ClientID, "oidc-client", "", "the client's `ID` there")
 	flags.StringVar(&f.clientSecret, "oidc-secret", "", "a `reference` to the client's secret")
@@ -140,7 +141,7 @@ func (f *serveFlags) resolveNetwork() error {
 	return nil
 }
 
-var fileReference = regexp.MustCompile(`(?i)\$\{file:\s*([^}]*?)\s*\}`)
+var reference = regexp.MustCompile(`(?i)\$\{(file|env):\s*([^}]*?)\s*\}`)
 
 func (f *serveFlags) resolveLimits() error {
 	for flag, folders := range map[string][]string{"read": f.Limits.Read, "write": f.Limits.Write, "client": f.Limits.Clients} {
@@ -155,8 +156,15 @@ func (f *serveFlags) resolveLimits() error {
 		}
 	}
 	for _, flag := range slices.Concat(f.webhooks, []string{f.storage.database, f.clientSecret, f.webhookSecret}) {
-		for _, m := range fileReference.FindAllStringSubmatch(flag, -1) {
-			f.Private = append(f.Private, m[1])
+		for _, m := range reference.FindAllStringSubmatch(flag, -1) {
+			if strings.EqualFold(m[1], "file") {
+				f.Private = append(f.Private, m[2])
+			} else if slices.ContainsFunc(f.Limits.Env, func(allowed string) bool {
+				prefix, wild := strings.CutSuffix(allowed, "*")
+				return allowed == m[2] || wild && strings.HasPrefix(m[2], prefix)
+			}) {
+				return config.Errorf(0, "--allow-env would let documents read %s, which is a secret of the server's own; allow less, or rename it", m[2])
+			}
 		}
 	}
 	return nil

@@ -62,7 +62,9 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 		}
 		for rank, role := range api.Roles {
 			// Signing out comes last.
-			routes := slices.SortedFunc(maps.Keys(needs), func(a, b string) int { return strings.Count(a, "DELETE /session") - strings.Count(b, "DELETE /session") })
+			routes := slices.SortedFunc(maps.Keys(needs), func(a, b string) int {
+				return strings.Count(a, "DELETE /session") - strings.Count(b, "DELETE /session")
+			})
 			for _, c := range []*client{l.withToken("program-"+string(role), role), l.newUser("person-"+string(role), role)} {
 				for _, route := range routes {
 					status, allowed := c.call(route, "").StatusCode, rank >= slices.Index(api.Roles, needs[route])

@@ -101,13 +101,17 @@ func TestDocumentsAreConfined(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	// The state folder is beside the allowed one, and both are under the folder that is allowed.
-	s := newLab(t, server.Options{Limits: config.Limits{Env: []string{"SHOP_*"}, Read: []string{filepath.Dir(filepath.Dir(allowed))}, Vault: []string{"kv/team"}}}).newShop()
+	s := newLab(t, server.Options{Hosts: []string{"127.0.0.0/31", "*.example.com"}, Limits: config.Limits{Env: []string{"SHOP_*"}, Read: []string{filepath.Dir(filepath.Dir(allowed))}, Vault: []string{"kv/team"}}}).newShop()
 	with := func(old, new string) string { return textOf(strings.Replace(s.yaml("orders", ""), old, new, 1)) }
 	for _, reference := range []string{"${env:SHOP_PASSWORD}", "${file:" + allowed + "}", "${vault:kv/team/shop#password}"} {
 		s.admin.gets(http.StatusOK, "POST /trials/source", with(shopPassword, reference), `"ready":true`)
 	}
 	own := filepath.Join(s.StateDir, "server")
 	for _, c := range []struct{ old, new, flag string }{
+		{"app@127.0.0.1", "app@127.0.0.2", "--allow-host"},
+		{s.target, "postgres://u@127.0.0.1:1,127.0.0.2:1/db", "--allow-host"},
+		{s.target, "kafka://127.0.0.1:1,127.0.0.2:1", "--allow-host"},
+		{s.target, "sqlanywhere://u@localhost:1/db", "--allow-host"},
 		{shopPassword, "${env:OTHER}", "--allow-env"},
 		{shopPassword, "${vault:kv/other#password}", "--allow-vault"},
 		{shopPassword, "${file:" + own + "/secret.key}", "--allow-read"},

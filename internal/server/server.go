@@ -44,6 +44,8 @@ type Options struct {
 	Files string
 	// Limits says what else a document may reach.
 	Limits config.Limits
+	// Hosts is as for a fleet.Loader.
+	Hosts []string
 	// Private lists files that no document may reach, besides the server's state and keys.
 	Private []string
 	// Proxies are trusted to say, in X-Forwarded-For, whom they call for.
@@ -136,7 +138,7 @@ func (s *Server) confine() error {
 			limits.Deny = append(limits.Deny, absolute)
 		}
 	}
-	s.loader = &fleet.Loader{Files: s.Files, StateDir: s.StateDir, Limits: &limits, Shared: s.store.Shared()}
+	s.loader = &fleet.Loader{Files: s.Files, StateDir: s.StateDir, Limits: &limits, Hosts: s.Hosts, Shared: s.store.Shared()}
 	return os.MkdirAll(s.Files, 0o700)
 }
 

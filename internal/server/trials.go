@@ -26,11 +26,11 @@ func fill(doc *config.Document) (filled *config.Document, lacks []string) {
 		filled.Set("draft", "name")
 	}
 	if filled.Get("source", "url") == "" {
-		filled.Set("sqlanywhere://nobody@source.invalid/none", "source", "url")
+		filled.Set("sqlanywhere://nobody@"+fleet.Nowhere+"/none", "source", "url")
 		lacks = append(lacks, partSource)
 	}
 	if filled.Get("target", "url") == "" && filled.Len("targets") == 0 {
-		filled.Set("postgres://nobody@target.invalid/none", "target", "url")
+		filled.Set("postgres://nobody@"+fleet.Nowhere+"/none", "target", "url")
 		lacks = append(lacks, partTarget)
 	}
 	if filled.Len("tables") == 0 {

@@ -19,6 +19,8 @@ type Loader struct {
 	// Files is where relative paths start, and StateDir is as for `syphon run`.
 	Files, StateDir string
 	Limits          *config.Limits
+	// Hosts has the names, *.domains and networks that may be connected to. If it is empty, all may.
+	Hosts []string
 	// Shared is set if a pipeline may move to another host.
 	Shared bool
 }
@@ -26,6 +28,9 @@ type Loader struct {
 // Load resolves the document's references, and fails with a *config.Error.
 func (l *Loader) Load(yaml []byte) (*config.Pipeline, error) {
 	cfg, err := config.ParseConfined(yaml, l.Files, l.Limits)
+	if err == nil {
+		err = l.checkHosts(cfg)
+	}
 	if err != nil || !l.Shared {
 		return cfg, err
 	}
@@ -59,6 +64,7 @@ func Outline(group pipeline.Group) store.Outline {
 	source := group[0].Config.Source
 	kind, _, _ := strings.Cut(source.Endpoint.String(), ":")
 	o := store.Outline{Source: api.Source{Kind: kind, Address: source.Endpoint.Addr() + "/" + source.Endpoint.Database, Capture: string(source.Capture)}}
+	o.Floating = floatingAddress(&source)
 	for _, p := range group {
 		t := p.Config.Target
 		address := strings.TrimPrefix(strings.TrimPrefix(p.Address, string(t.Kind)+":"), "//")

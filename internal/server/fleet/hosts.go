@@ -1,0 +1,61 @@
+package fleet
+
+import (
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/syphon-cdc/syphon/internal/config"
+)
+
+// checkHosts goes by names as they are written, and looks none up, since the answer could change.
+func (l *Loader) checkHosts(cfg *config.Pipeline) error {
+	if len(l.Hosts) == 0 {
+		return nil
+	}
+	refused := func(host string) bool {
+		return !slices.ContainsFunc(l.Hosts, func(allowed string) bool { return hostMatches(allowed, host) })
+	}
+	const advice = ": this server does not let a pipeline connect to that host; name one that is given to --allow-host"
+	if refused(cfg.Source.Endpoint.Host) {
+		return config.Errorf(0, "source.url"+advice)
+	}
+	for _, view := range cfg.ByTarget() {
+		if slices.ContainsFunc(hostsOf(&view.Target), refused) {
+			return config.Errorf(view.Target.Line(), "target.url"+advice)
+		}
+	}
+	return nil
+}
+
+// Nowhere is the host of a stand-in for a side that a document lacks. It never resolves.
+const Nowhere = "nowhere.invalid"
+
+func hostMatches(allowed, host string) bool {
+	if network, err := netip.ParsePrefix(allowed); err == nil && host != Nowhere {
+		address, err := netip.ParseAddr(host)
+		return err == nil && network.Contains(address.Unmap())
+	}
+	domain, wild := strings.CutPrefix(strings.ToLower(allowed), "*.")
+	return host == Nowhere || strings.EqualFold(allowed, host) || wild && strings.HasSuffix(strings.ToLower(host), "."+domain)
+}
+
+func hostsOf(t *config.Target) (hosts []string) {
+	addresses := t.Kafka.Brokers
+	switch t.Kind {
+	case config.SQLAnywhere:
+		return []string{t.Endpoint.Host}
+	case config.Postgres:
+		// A confined URL has its hosts nowhere else.
+		u, err := url.Parse(t.URL.Reveal())
+		if err != nil {
+			return []string{""}
+		}
+		addresses = strings.Split(u.Host, ",")
+	}
+	for _, address := range addresses {
+		hosts = append(hosts, (&url.URL{Host: address}).Hostname())
+	}
+	return hosts
+}
