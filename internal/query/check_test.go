@@ -143,9 +143,7 @@ func FuzzCheck(f *testing.F) {
 			}
 			for _, tail := range []string{" delete t", "delete t", "\n;select 1"} {
 				// A tail may only become part of the last word.
-				if longer, err := query.Check(dialect, statement.SQL+tail); err == nil && tail[0] != 'd' {
-					t.Fatalf("dialect %d passes %q", dialect, longer.SQL)
-				} else if err == nil && writes(dialect, longer.SQL) {
+				if longer, err := query.Check(dialect, statement.SQL+tail); err == nil && (tail[0] != 'd' || writes(dialect, longer.SQL)) {
 					t.Fatalf("dialect %d passes %q", dialect, longer.SQL)
 				}
 			}
@@ -168,7 +166,8 @@ func writes(dialect query.Dialect, sql string) bool {
 		batch, _ := watcom.Parse(sql, watcom.Options{})
 		return slices.ContainsFunc(batch.Stmts, func(s watcom.Stmt) bool {
 			q, ok := s.(*watcom.Select)
-			return !ok || len(q.Into) > 0
+			// The parser takes even a quoted alias that starts with @ for a variable.
+			return !ok || len(q.Into) > 0 && !strings.HasPrefix(q.Into[0], "@")
 		})
 	}
 	return false

@@ -17,8 +17,12 @@ import (
 func (t *Target) Check(ctx context.Context, tables []*change.Table, stage func(*change.Table) pipeline.Stage) ([]pipeline.Finding, error) {
 	relations, occupied := make([]relation, len(tables)), make([]bool, len(tables))
 	err := t.db.View(ctx, func(c *sql.Conn) error {
+		listed, err := listRelations(ctx, c)
+		if err != nil {
+			return err
+		}
 		for i, table := range tables {
-			r, err := describe(ctx, c, table)
+			r, err := new(listed[foldCase(table.Target.Table)]).complete(ctx, c, table)
 			if err == nil && r.kind == "table" && !r.ignoresSite(table) {
 				occupied[i], err = hasRows(ctx, c, table)
 			}

@@ -38,8 +38,40 @@ func describe(ctx context.Context, c *sql.Conn, t *change.Table) (*relation, err
 	if errors.Is(err, sql.ErrNoRows) {
 		return r, nil
 	}
-	if err != nil || r.kind != "table" {
-		return r, err
+	if err != nil {
+		return nil, err
+	}
+	return r.complete(ctx, c, t)
+}
+
+// listRelations gives what describe starts from, for every name with its case folded.
+// sqlite_schema has no index, so asking for each of many tables would take far longer.
+func listRelations(ctx context.Context, c *sql.Conn) (map[string]relation, error) {
+	rows, err := c.QueryContext(ctx, `select type, iif(type = 'trigger', tbl_name, name) from sqlite_schema`)
+	if err != nil {
+		return nil, err
+	}
+	all := map[string]relation{}
+	for rows.Next() {
+		var kind, name string
+		if err := rows.Scan(&kind, &name); err != nil {
+			return nil, errors.Join(err, rows.Close())
+		}
+		r := all[foldCase(name)]
+		if kind == "trigger" {
+			r.triggered = true
+		} else {
+			r.kind = kind
+		}
+		all[foldCase(name)] = r
+	}
+	return all, rows.Err()
+}
+
+// complete adds a table's columns and keys to its kind.
+func (r *relation) complete(ctx context.Context, c *sql.Conn, t *change.Table) (*relation, error) {
+	if r.kind != "table" {
+		return r, nil
 	}
 	rows, err := c.QueryContext(ctx, `select name, type, "notnull", dflt_value is not null, pk > 0, hidden > 1 from pragma_table_xinfo(?, 'main')`, t.Target.Table)
 	if err != nil {
