@@ -41,8 +41,9 @@ func (p *Pipeline) selectObjects(ctx context.Context, started []change.Name) ([]
 	}
 	var selected []selection
 	at, excepted := map[change.Name]int{}, p.excepted(tables)
+	index := indexNames(all)
 	for i := range p.Config.Tables {
-		entry, candidates := &p.Config.Tables[i], all
+		entry, candidates := &p.Config.Tables[i], index.candidates(p.Config.Tables[i].Name)
 		if config.IsPattern(entry.Name) {
 			candidates = tables
 		}
