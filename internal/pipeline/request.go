@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,7 +42,9 @@ func (p *Pipeline) Reload(ctx context.Context, args []string, from Restart) ([]c
 	return p.requestFor(ctx, args, map[string]string{"paused": "", "removed": "", "restart": from.token()})
 }
 
-func (from Restart) token() string { return string(from) + " " + rand.Text() }
+func (from Restart) token() string { return from.tokenOf("") }
+
+func (from Restart) tokenOf(id string) string { return string(from) + " " + cmp.Or(id, rand.Text()) }
 
 func (p *Pipeline) requestFor(ctx context.Context, args []string, controls map[string]string) ([]change.Name, error) {
 	_, all, err := p.readState(ctx)

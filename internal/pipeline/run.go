@@ -31,6 +31,11 @@ type RunOptions struct {
 	UntilCaughtUp bool
 	// From, if set, starts every table again.
 	From Restart
+	// FromID, if set, keeps From from acting again in another run that has the same one.
+	FromID string
+	// Entitled, if set, ends the run unless it may have the pipeline. It is asked before the
+	// fence is raised, and again after that, since the process may have frozen in between.
+	Entitled func(context.Context) error
 	// Progress and Observer may be nil.
 	Progress Progress
 	Observer Observer
@@ -95,6 +100,13 @@ func (options RunOptions) outcome(ctx context.Context, err error) error {
 	return nil
 }
 
+func (options RunOptions) entitled(ctx context.Context) error {
+	if options.Entitled == nil {
+		return nil
+	}
+	return options.Entitled(ctx)
+}
+
 func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 	if store, ok := p.Target.(Evictor); ok {
 		if err := store.Evict(ctx); err != nil {
@@ -121,17 +133,23 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := options.entitled(ctx); err != nil {
+		return err
+	}
 	if options.From != "" {
 		if err := refuseCutOver(all, namesOf(tables)); err != nil {
 			return err
 		}
-		if err := p.request(ctx, namesOf(tables), map[string]string{"restart": options.From.token()}); err != nil {
+		if err := p.request(ctx, namesOf(tables), map[string]string{"restart": options.From.tokenOf(options.FromID)}); err != nil {
 			return err
 		}
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	r, all, err := p.claim(ctx, options, listed, fail)
+	if err == nil {
+		err = options.entitled(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -46,6 +46,10 @@ type Fleet struct {
 	wake    chan struct{}
 	working sync.WaitGroup
 	census  atomic.Pointer[Census]
+	// floating has the addresses that pipelines name, and own whether this host has each.
+	floating   atomic.Pointer[[]string]
+	own        atomic.Pointer[map[string]bool]
+	hasAddress func(ctx context.Context, host string) bool
 
 	// Only the goroutine of Run uses placement.
 	placement placement
@@ -68,8 +72,13 @@ func (c Census) Current() bool { return time.Since(c.At) < leaseLife }
 
 // New returns a fleet that holds nothing until it is run.
 func New(options Options) *Fleet {
-	f := &Fleet{Options: options, wake: make(chan struct{}, 1), placement: newPlacement(), units: map[string]*unit{}, jobs: map[string]*job{}}
+	f := &Fleet{
+		Options: options, wake: make(chan struct{}, 1), hasAddress: hasAddress, placement: newPlacement(),
+		units: map[string]*unit{}, jobs: map[string]*job{},
+	}
 	f.census.Store(&Census{})
+	f.floating.Store(new([]string))
+	f.own.Store(new(map[string]bool))
 	return f
 }
 
@@ -83,6 +92,9 @@ func (f *Fleet) Wake() { signal(f.wake) }
 func (f *Fleet) Run(ctx context.Context) {
 	f.working.Go(func() { every(ctx, tickInterval/2, f.supplyTails) })
 	f.working.Go(func() { every(ctx, pruneInterval, f.Store.Prune) })
+	if f.Store.Shared() {
+		f.working.Go(func() { every(ctx, tickInterval/2, f.findAddresses) })
+	}
 	for failing := false; ctx.Err() == nil; {
 		err := f.tick(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
@@ -108,7 +120,9 @@ func (f *Fleet) Run(ctx context.Context) {
 
 func (f *Fleet) tick(ctx context.Context) error {
 	began := time.Now()
-	if err := f.Store.Renew(ctx, f.Host, leaseLife); err != nil {
+	self := f.Host
+	self.Addresses = *f.own.Load()
+	if err := f.Store.Renew(ctx, self, leaseLife); err != nil {
 		return err
 	}
 	hosts, err := f.Store.Hosts(ctx)
@@ -119,16 +133,22 @@ func (f *Fleet) tick(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !f.Census().Current() {
-		f.placement.steadySince = began
+	// What kept this host from the store may have cost the others their leases, which are older or newer by a tick or two.
+	if time.Since(f.Census().At) > leaseLife-grace {
+		f.placement.steadySince = time.Now()
 	}
 	census := &Census{At: began, Peers: len(hosts)}
+	var floating []string
 	for _, l := range leases {
 		if l.Holder == "" {
 			census.Unheld++
 		}
+		if a := l.Outline.Floating; a != "" && !slices.Contains(floating, a) {
+			floating = append(floating, a)
+		}
 	}
 	f.census.Store(census)
+	f.floating.Store(&floating)
 	err = f.acquire(ctx, hosts, leases)
 	f.follow(ctx, leases)
 	f.shed(hosts, leases)

@@ -38,6 +38,12 @@ func (f *Fleet) tendJobs(ctx context.Context, leases []store.Lease) error {
 	own := maps.Clone(f.jobs)
 	f.mu.Unlock()
 	jobs, err := f.Store.RunningJobs(ctx)
+	for id, j := range own {
+		// Another host has taken this one for dead, and a new job may have been started.
+		if err == nil && !slices.ContainsFunc(jobs, func(j store.Job) bool { return j.ID == id }) {
+			j.cancel(errInterrupted)
+		}
+	}
 	for _, j := range jobs {
 		var fault error
 		switch u := f.unit(j.Pipeline); {
@@ -109,8 +115,11 @@ func (j *job) run(ctx context.Context) {
 	outcome.Message, outcome.Progress = message, nil
 	log.Info("the job has ended", "state", state, "message", message)
 	ctx = context.WithoutCancel(ctx)
-	// One that stays running is marked as interrupted, by tendJobs.
-	_ = errors.Join(db.UpdateJob(ctx, j.ID, state, outcome), db.Nudge(ctx, j.Pipeline))
+	// The outcome waits for a store that is down. One that stays running is marked as interrupted, by tendJobs.
+	for db.UpdateJob(ctx, j.ID, state, outcome) != nil && j.unit.ctx.Err() == nil {
+		pause(j.unit.ctx, tickInterval, nil)
+	}
+	_ = db.Nudge(ctx, j.Pipeline) // or else the figures are a poll late
 	j.unit.Wake()
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net"
 	"slices"
 	"time"
 
@@ -53,8 +52,40 @@ func room(self store.Host, hosts []store.Host, leases []store.Lease) int {
 	return share
 }
 
-// acquire takes the host's share of the leases that nobody holds, and any that nobody else
-// takes. It marks them in leases.
+// whereabouts is where a pipeline's floating address is, as one host sees it.
+type whereabouts int
+
+const (
+	// anywhere is also for a pipeline without one, and for one that no host has, or all do.
+	anywhere whereabouts = iota
+	here
+	elsewhere
+	unsought
+)
+
+func locate(self string, hosts []store.Host, address string) whereabouts {
+	var ours, sought, someHave, someLack bool
+	for _, h := range hosts {
+		has, looked := h.Addresses[address]
+		if someHave, someLack = someHave || has, someLack || looked && !has; h.ID == self {
+			ours, sought = has, looked
+		}
+	}
+	switch {
+	case address == "" || len(hosts) < 2:
+		return anywhere
+	case !sought:
+		return unsought
+	case !someHave || !someLack:
+		return anywhere
+	case ours:
+		return here
+	}
+	return elsewhere
+}
+
+// acquire takes, of the leases that nobody holds, those whose floating address it has, its
+// share of the rest, and any that nobody else takes. It marks them in leases.
 func (f *Fleet) acquire(ctx context.Context, hosts []store.Host, leases []store.Lease) error {
 	p, now, free := &f.placement, time.Now(), room(f.Host, hosts, leases)
 	for _, until := range []map[string]time.Time{p.shunnedUntil, p.keptUntil} {
@@ -71,7 +102,10 @@ func (f *Fleet) acquire(ctx context.Context, hosts []store.Host, leases []store.
 			since = now
 		}
 		p.unheldSince[l.Name] = since
-		if _, shunned := p.shunnedUntil[l.Name]; shunned || l.Lapsed != "" && !p.steady() || free <= 0 && now.Sub(since) < grace {
+		_, shunned := p.shunnedUntil[l.Name]
+		address := locate(f.Host.ID, hosts, l.Outline.Floating)
+		wanted := address == here || address == anywhere && !shunned && (free > 0 || now.Sub(since) >= grace)
+		if !wanted || l.Lapsed != "" && !p.steady() {
 			continue
 		}
 		// Many leases take a while, and those already held must not run out meanwhile.
@@ -85,7 +119,7 @@ func (f *Fleet) acquire(ctx context.Context, hosts []store.Host, leases []store.
 		} else if err != nil {
 			return err
 		}
-		if free <= 0 {
+		if free <= 0 && address != here {
 			p.keptUntil[l.Name] = now.Add(settling)
 		}
 		leases[i].Holder, free = f.Host.ID, free-1
@@ -103,18 +137,17 @@ func (f *Fleet) shed(hosts []store.Host, leases []store.Lease) {
 	f.mu.Lock()
 	balanced := excess <= 0 || len(held) < len(f.units)
 	f.mu.Unlock()
-	for _, u := range held {
-		c := u.condition()
-		_, kept := p.keptUntil[u.name]
-		if misplaced := c.listen != "" && !isLocal(c.listen); misplaced || !balanced && !kept && c.movable() && !f.hasJob(u) {
-			p.shunnedUntil[u.name], balanced = time.Now().Add(shunning), true
+	for _, l := range leases {
+		u := f.unit(l.Name)
+		if u == nil {
+			continue
+		}
+		_, kept := p.keptUntil[l.Name]
+		if locate(f.Host.ID, hosts, l.Outline.Floating) == elsewhere {
+			u.stop(errHandedOver)
+		} else if !balanced && !kept && u.condition().movable() && !f.hasJob(u) {
+			p.shunnedUntil[l.Name], balanced = time.Now().Add(shunning), true
 			u.stop(errHandedOver)
 		}
 	}
-}
-
-// isLocal reports whether this host has the address now.
-func isLocal(host string) bool {
-	conn, err := net.ListenPacket("udp", net.JoinHostPort(host, "0"))
-	return err == nil && conn.Close() == nil
 }

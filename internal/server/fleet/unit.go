@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"math"
 	"math/rand/v2"
-	"net"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -130,7 +129,6 @@ func (u *unit) round() {
 	u.mu.Lock()
 	u.endRound = cancel
 	u.mu.Unlock()
-	// A run raises the fence, so it needs a lease that is known to be in force.
 	stored, err := u.Store.Pipeline(ctx, u.name)
 	if err != nil || stored.Holder != u.Host.ID {
 		pause(ctx, tickInterval, nil)
@@ -186,14 +184,14 @@ func (f *Fleet) open(stored store.Pipeline, log *slog.Logger) (pipeline.Group, f
 }
 
 func (u *unit) run(ctx context.Context, group pipeline.Group, stored store.Pipeline) error {
-	if err := u.checkAddress(ctx, group[0].Config); err != nil {
+	if err := u.awaitAddress(ctx, &group[0].Config.Source); err != nil {
 		return err
 	}
 	began := time.Now()
 	err := group.Run(ctx, u.monitor.Observe(pipeline.RunOptions{
-		From: pipeline.Restart(stored.From),
+		From: pipeline.Restart(stored.From), FromID: stored.Generation, Entitled: u.entitled,
 		UnderWay: func() {
-			// No table starts until this is forgotten. A second `from: now` would skip changes.
+			// No table starts until this is forgotten. After an edit, a second `from: now` would skip changes.
 			for stored.From != "" && u.Store.UnderWay(ctx, u.name, stored.Generation) != nil && ctx.Err() == nil {
 				pause(ctx, tickInterval, nil)
 			}
@@ -204,28 +202,45 @@ func (u *unit) run(ctx context.Context, group pipeline.Group, stored store.Pipel
 	if u.condition().running && time.Since(began) > soundRun {
 		u.failures = 0
 	}
-	if errors.Is(err, pipeline.ErrFenced) && ctx.Err() == nil {
+	// A host that has been replaced may hear of it from the target first, and that is no fault of the pipeline's.
+	if errors.Is(err, pipeline.ErrFenced) && u.entitled(ctx) == nil {
 		return u.afterFence(ctx, group, err)
 	}
 	return err
 }
 
-// checkAddress is for a RepAgent's floating address, which only one host has.
-func (u *unit) checkAddress(ctx context.Context, cfg *config.Pipeline) error {
-	host, _, _ := net.SplitHostPort(cfg.Source.RepAgent.Listen)
-	if !u.Store.Shared() || cfg.Source.Capture != config.CaptureRepAgent || host == "" {
-		return nil
-	}
-	var err error
-	if !isLocal(host) {
-		err = change.Transient(fmt.Errorf("no server that has tried has the address %s of source.repagent.listen; move it to one that is running", host))
-	}
-	u.update(ctx, func(c *condition) {
-		if c.listen = host; err != nil {
-			c.fault = err.Error()
+// entitled stops the unit if another host has its lease, and waits for as long as that cannot be told.
+func (u *unit) entitled(ctx context.Context) error {
+	for tries := 0; u.Store.Shared() && ctx.Err() == nil; tries++ {
+		switch stored, err := u.Store.Pipeline(ctx, u.name); {
+		case errors.Is(err, store.ErrNotFound):
+			u.stop(errRemoved)
+		case err != nil, stored.Holder == "": // a lease that has run out may yet be renewed
+		case stored.Holder == u.Host.ID:
+			return nil
+		default:
+			u.stop(errLost)
 		}
-	})
-	return err
+		if pause(ctx, tickInterval, nil); tries == 0 && ctx.Err() == nil {
+			u.log.Warn("it waits until its lease can be confirmed")
+		}
+	}
+	return ctx.Err()
+}
+
+// awaitAddress returns once this host has the address that a RepAgent's pipeline listens on.
+func (u *unit) awaitAddress(ctx context.Context, source *config.Source) error {
+	host := listenHost(source)
+	// An address moves at about the time that a lease does, and then nobody need be told.
+	began, told := time.Now(), false
+	for ; u.Store.Shared() && host != "" && ctx.Err() == nil && !u.hasAddress(ctx, host); pause(ctx, tickInterval/2, nil) {
+		if !told && time.Since(began) > grace {
+			fault := fmt.Sprintf("no server has the address %s of source.repagent.listen; move it to one that is running", host)
+			u.log.Error("the pipeline is not running", "error", fault)
+			u.update(ctx, func(c *condition) { c.fault, told = fault, true })
+		}
+	}
+	return ctx.Err()
 }
 
 // afterFence stops a pipeline that has been torn down from outside, which a new run would set up again.

@@ -13,12 +13,15 @@ const withHolder = "pipelines p left join hosts h on h.id = p.holder and h.expir
 type Host struct {
 	ID, Name, URL string
 	Standby       bool
+	// Addresses says whether it has each of the pipelines' floating addresses, once it has looked.
+	Addresses map[string]bool
 }
 
 // Renew keeps the host alive for that long from now.
 func (s *Store) Renew(ctx context.Context, h Host, life time.Duration) error {
-	return s.durable.exec(ctx, "insert into hosts values ($1, $2, $3, $4, {now} + $5) on conflict (id) do update set expires = excluded.expires",
-		h.ID, h.Name, h.URL, h.Standby, life.Milliseconds())
+	return s.durable.exec(ctx, `insert into hosts values ($1, $2, $3, $4, $5, {now} + $6)
+		on conflict (id) do update set addresses = excluded.addresses, expires = excluded.expires`,
+		h.ID, h.Name, h.URL, h.Standby, toJSON(h.Addresses), life.Milliseconds())
 }
 
 // Retire gives up all of a host's leases.
@@ -39,8 +42,8 @@ func (s *Store) RetireAll(ctx context.Context) error {
 
 // Hosts lists those that are alive.
 func (s *Store) Hosts(ctx context.Context) ([]Host, error) {
-	return list(ctx, s.durable, func(h *Host) []any { return []any{&h.ID, &h.Name, &h.URL, &h.Standby} },
-		"select id, name, url, standby from hosts where expires > {now} order by name, id")
+	return list(ctx, s.durable, func(h *Host) []any { return []any{&h.ID, &h.Name, &h.URL, &h.Standby, fromJSON(&h.Addresses)} },
+		"select id, name, url, standby, addresses from hosts where expires > {now} order by name, id")
 }
 
 // LastURL is that of the server which was alive last.
@@ -52,15 +55,17 @@ func (s *Store) LastURL(ctx context.Context) (string, error) {
 type Lease struct {
 	Name, Generation string
 	Nudges           int64
+	Outline          Outline
 	// Holder is empty if no host that is alive has it. Lapsed then names one whose lease ran out.
 	Holder, Lapsed string
 }
 
 // Leases lists them by name.
 func (s *Store) Leases(ctx context.Context) ([]Lease, error) {
-	return list(ctx, s.durable, func(l *Lease) []any { return []any{&l.Name, &l.Generation, &l.Nudges, &l.Holder, &l.Lapsed} },
-		"select p.name, generation, nudges, coalesce(h.id, ''), coalesce(dead.name, '') from "+withHolder+
-			" left join hosts dead on dead.id = p.holder and h.id is null order by p.id")
+	return list(ctx, s.durable, func(l *Lease) []any {
+		return []any{&l.Name, &l.Generation, &l.Nudges, fromJSON(&l.Outline), &l.Holder, &l.Lapsed}
+	}, "select p.name, generation, nudges, outline, coalesce(h.id, ''), coalesce(dead.name, '') from "+withHolder+
+		" left join hosts dead on dead.id = p.holder and h.id is null order by p.id")
 }
 
 // Acquire fails with ErrConflict if a host that is alive has the lease.

@@ -19,6 +19,8 @@ type Definition struct {
 type Outline struct {
 	Source  api.Source   `json:"source"`
 	Targets []api.Target `json:"targets"`
+	// Floating is the host name or address by which a RepAgent finds the pipeline, if it has one.
+	Floating string `json:"floating,omitempty"`
 	// Lacks says what a draft still needs, and is otherwise empty.
 	Lacks string `json:"lacks,omitempty"`
 }

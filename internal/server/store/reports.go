@@ -12,9 +12,9 @@ import (
 // ifHeld keeps a host that has lost pipeline $1 from reporting on it. $2 is the host.
 const ifHeld = " from pipelines where id = $1 and holder = $2 "
 
-// Report stores a pipeline's condition as of a generation.
+// Report stores a pipeline's condition as of a generation. It fails with ErrConflict unless the host holds it.
 func (s *Store) Report(ctx context.Context, host, generation string, summary api.Pipeline) error {
-	return s.figures.exec(ctx, "insert into reports select id, $3, $4"+ifHeld+"on conflict (pipeline) do update set generation = excluded.generation, summary = excluded.summary",
+	return s.figures.change(ctx, ErrConflict, "insert into reports select id, $3, $4"+ifHeld+"on conflict (pipeline) do update set generation = excluded.generation, summary = excluded.summary",
 		fold(summary.Name), host, generation, toJSON(summary))
 }
 

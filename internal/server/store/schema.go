@@ -48,6 +48,7 @@ create table hosts (
 	name text not null,
 	url text not null,
 	standby boolean not null,
+	addresses {bytes} not null,
 	expires bigint not null
 );
 create table pipelines (

@@ -23,6 +23,9 @@ const (
 	longestRestart = time.Minute
 	// deadSilence is how long a connection may be silent, though beats are written.
 	deadSilence = 45 * time.Second
+	// handOver is how long a new run lets the agent stay with someone else. That is most
+	// likely the process which it has replaced, frozen or on a host that has vanished.
+	handOver = 3 * time.Second
 )
 
 // pointSQL picks the secondary truncation point of the database.
@@ -142,9 +145,16 @@ type minder struct {
 	measured time.Time
 	// aloofSince is when it was first seen to be neither connected nor trying to be.
 	aloofSince time.Time
+	// ours is set once it has connected to this run, or been stopped or started by it.
+	ours bool
 }
 
-func (m *minder) patience() time.Duration { return min(deadSilence, m.settings.ReadTimeout) }
+func (m *minder) patience() time.Duration {
+	if !m.ours {
+		return min(handOver, m.settings.ReadTimeout)
+	}
+	return min(deadSilence, m.settings.ReadTimeout)
+}
 
 func (m *minder) run(ctx context.Context) {
 	for ok := true; ok; ok = spooled.Pause(ctx, 250*time.Millisecond, nil) {
@@ -168,6 +178,7 @@ func (m *minder) look(ctx context.Context) error {
 	}
 	silence, connected := m.link.silence()
 	if connected {
+		m.ours = true
 		if last, _ := m.ledger.End(); silence > m.patience() && !m.beats.overdue(last.Beat).IsZero() {
 			m.ledger.Warn("the Replication Agent has fallen silent, so its connection is closed")
 			m.link.hangUp()
@@ -203,7 +214,7 @@ func (m *minder) revive(ctx context.Context) error {
 		return err
 	case !m.aloofSince.IsZero() && time.Since(m.aloofSince) > m.patience():
 		// It waits on a connection whose end it will never hear of.
-		m.aloofSince = time.Time{}
+		m.aloofSince, m.ours = time.Time{}, true
 		m.log.Warn("the Replication Agent hangs, so it is stopped and started again")
 		return m.source.Exec(ctx, "exec sp_stop_rep_agent "+m.database()+", 'nowait'")
 	case a.running:
@@ -228,6 +239,7 @@ func (m *minder) revive(ctx context.Context) error {
 	if refused := m.optionFindings(options, false); len(refused) > 0 {
 		return errors.New(refused[0].Message)
 	}
+	m.ours = true
 	m.log.Info("starting the Replication Agent")
 	return m.source.Exec(ctx, "exec sp_start_rep_agent "+m.database())
 }
