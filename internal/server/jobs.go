@@ -31,7 +31,12 @@ func (s *Server) submit(ctx context.Context, name string, kind api.JobKind, requ
 		err = problem(http.StatusConflict, "pipeline %s has a job running; wait for it, or cancel it", p.Name)
 	}
 	s.fleet.Wake()
-	return job.Job, err
+	return shownJob(job), err
+}
+
+func shownJob(j store.Job) api.Job {
+	j.Target = j.Request.Target
+	return j.Job
 }
 
 // refuseWhileRemoving keeps a run from setting up what is being torn down.
@@ -86,14 +91,14 @@ func (s *Server) listJobs(ctx context.Context, in *jobsPage) ([]api.Job, error) 
 	all := make([]api.Job, len(stored))
 	for i, j := range stored {
 		j.Report, j.Left = nil, nil
-		all[i] = j.Job
+		all[i] = shownJob(j)
 	}
 	return all, err
 }
 
 func (s *Server) getJob(ctx context.Context, in *identified) (api.Job, error) {
 	job, err := s.store.Job(ctx, in.ID)
-	return job.Job, unknown(err, "job", in.ID)
+	return shownJob(job), unknown(err, "job", in.ID)
 }
 
 func (s *Server) cancelJob(ctx context.Context, in *identified) (api.Job, error) {

@@ -39,6 +39,7 @@ type Job struct {
 	ID       string     `json:"id"`
 	Pipeline string     `json:"pipeline"`
 	Kind     JobKind    `json:"kind" enum:"verify,repair,retry,prepare_cutover,cutover,undo_cutover,setup,remove_tables,remove"`
+	Target   string     `json:"target,omitempty" doc:"The one that the request named, if any."`
 	User     string     `json:"user"`
 	State    JobState   `json:"state" enum:"running,done,failed,cancelled" doc:"A verify that finds differences is done."`
 	Began    time.Time  `json:"began"`
