@@ -39,9 +39,20 @@ type lab struct {
 	dir, pgURL  string
 	token       string
 	server      *exec.Cmd
+	// flags are more for the server, and provider is the origin of its identity provider, if it has one.
+	flags    []string
+	provider string
 }
 
 func newLab(t *testing.T, options asesim.Options) *lab {
+	t.Helper()
+	l := newIdleLab(t, options)
+	l.serve()
+	return l
+}
+
+// newIdleLab has not started its server.
+func newIdleLab(t *testing.T, options asesim.Options) *lab {
 	t.Helper()
 	chromium(t)
 	t.Parallel()
@@ -58,7 +69,6 @@ func newLab(t *testing.T, options asesim.Options) *lab {
 			t.Logf("the end of the server's log:\n%s", log[max(0, len(log)-3000):])
 		}
 	})
-	l.serve()
 	return l
 }
 
@@ -69,7 +79,7 @@ func (l *lab) serve() {
 	must(l.t, err)
 	defer func() { _ = log.Close() }()
 	l.server = exec.Command(program, "serve", "--state", filepath.Join(l.dir, "state"), "--listen", cmp.Or(strings.TrimPrefix(l.url, "http://"), "127.0.0.1:0"))
-	l.server.Stderr = log
+	l.server.Args, l.server.Stderr = append(l.server.Args, l.flags...), log
 	out, err := l.server.StdoutPipe()
 	must(l.t, err)
 	must(l.t, l.server.Start())

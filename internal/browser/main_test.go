@@ -26,6 +26,10 @@ var program string
 func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
 
 func buildAndRun(m *testing.M) int {
+	// The tests mostly wait for a page's next poll, so more run at once than a small machine has cores.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
 	dir, err := os.MkdirTemp("", "syphon-browser-")
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -86,6 +86,8 @@ func chooseTarget(b *tab) {
 	b.see(".notice.good", "Both sides are ready")
 	b.inspect("wizard-start")
 	b.click("Create and start")
+	b.see("dialog", "are lost")
+	b.click("Go ahead")
 	b.see(".page-header", "shop 1", "Healthy")
 	b.untilTarget("select count(*), max(id) from orders", "40|40")
 	b.untilTarget("select * from customers where id = 1", "1|Customer 1")
@@ -95,6 +97,13 @@ func watch(b *tab) {
 	b.see(tables, "dbo.customers Following 40", "dbo.orders Following 40")
 	b.click("Live changes")
 	b.see("main", "Waiting for changes")
+	// Recording begins a moment after the page has asked for it.
+	b.until(func() string {
+		if b.ase("update orders set amount = amount + 1 where id = 1"); b.text("main table") == "" {
+			return "no change is shown"
+		}
+		return ""
+	})
 	b.ase("update orders set status = '" + hostile + "' where id = 3 delete orders where id = 4 insert customers values (41, 'New', null)")
 	b.see("main table", "Update", hostile, "Delete", "id=4", "Insert")
 	b.inspect("changes")
@@ -154,7 +163,7 @@ func verifyAndRepair(b *tab) {
 func runQueries(b *tab) {
 	b.click("Query")
 	b.fill("SQL", "select id, status, null as nothing from orders where id > 2 order by id")
-	b.fill("Most rows", "3")
+	b.fill("Row limit", "3")
 	b.click("Run query")
 	b.see(".result", "3 "+hostile+" NULL", "The first 3 rows")
 	b.inspect("query")

@@ -7,7 +7,13 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+	"github.com/oauth2-proxy/mockoidc"
+
 	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
+	"github.com/syphon-cdc/syphon/internal/sim/kafka"
+	"github.com/syphon-cdc/syphon/internal/sim/sqlanywhere"
+	"github.com/syphon-cdc/syphon/internal/sim/sqlanywhere/sqlanytest"
 )
 
 // TestLogAndCopy shows what only a log capture has, and a copy that is under way.
@@ -43,4 +49,60 @@ func TestLogAndCopy(t *testing.T) {
 	b.see(".tiles", "Copy", "Log held", "of 10 GB")
 	b.holds("document.querySelector('td progress').value > 0")
 	b.inspect("overview-copying")
+}
+
+// TestAnywhereToKafka has an operator, who comes by single sign-on, use the wizard's other fields.
+func TestAnywhereToKafka(t *testing.T) {
+	l := newIdleLab(t, asesim.Options{})
+	source := sqlanytest.Start(t, sqlanywhere.Options{})
+	source.Exec("create table parts (id int not null primary key, label varchar(30) null)", "insert into parts values (1, 'bolt')")
+	brokers, err := kafka.Start(kafka.Options{Listen: "127.0.0.1:0", Brokers: 1, SASL: "plain"})
+	must(t, err)
+	t.Cleanup(brokers.Close)
+	provider, err := mockoidc.Run()
+	must(t, err)
+	t.Cleanup(func() { _ = provider.Shutdown() })
+	provider.QueueUser(&mockoidc.MockUser{Subject: "1", PreferredUsername: "otto", Groups: []string{"data"}})
+	secret := filepath.Join(l.dir, "secret")
+	must(t, os.WriteFile(secret, []byte(provider.ClientSecret), 0o600))
+	l.provider, l.flags = provider.Addr(), []string{
+		"--allow-client", source.Client, "--oidc-issuer", provider.Issuer(), "--oidc-client", provider.ClientID,
+		"--oidc-secret", "${file:" + secret + "}", "--oidc-scope", "profile,groups", "--oidc-operator", "data",
+	}
+	l.serve()
+
+	b := l.browse()
+	b.do(chromedp.Navigate(l.url))
+	b.click("Use single sign-on")
+	// The page that is leaving cannot be asked.
+	b.until(func() string {
+		if user, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("probe.text('.who')")); user != "otto operator" {
+			return fmt.Sprintf("signed in as %q (%v)", user, err)
+		}
+		return ""
+	})
+	b.click("New pipeline")
+	b.paste("Host", source.URL())
+	b.see(".choices:has(.hint)", "Transaction log")
+	b.click("More options")
+	b.fill("Folder of SAP’s client", source.Client)
+	b.click("Test connection", "Continue", "Choose all shown", "Target", "Kafka")
+	b.fill("Brokers", brokers.Addr())
+	b.fill("User", kafka.User)
+	b.fill("Password", kafka.Password)
+	b.choose("Login method", "P")
+	b.fill("Prefix of the topics", "stock")
+	b.inspect("wizard-kafka")
+	b.click("Continue")
+	b.see(".notice.good", "Both sides are ready")
+	b.click("Create and start")
+
+	b.see(tables, "parts Following 1")
+	b.see(".tiles", "Active log")
+	if got := b.text(".tabs a"); got != "Overview Live changes Activity Settings" {
+		t.Errorf("an operator is offered %s, for a stream", got)
+	}
+	if records, err := brokers.Records(t.Context(), "stock.demo.dba.parts", kafka.Committed); len(records) != 1 {
+		t.Errorf("the topic has %d records (%v), want 1", len(records), err)
+	}
 }

@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -92,7 +93,7 @@ func (b *tab) listener(origin string) func(any) {
 				b.faults = append(b.faults, fmt.Sprintf("console: %s %s", e.Entry.Text, e.Entry.URL))
 			}
 		case *network.EventRequestWillBeSent:
-			if b.requests++; !strings.HasPrefix(e.Request.URL, origin+"/") {
+			if b.requests++; !strings.HasPrefix(e.Request.URL, origin+"/") && !strings.HasPrefix(e.Request.URL, cmp.Or(b.provider, origin)+"/") {
 				b.faults = append(b.faults, "a request to "+e.Request.URL)
 			}
 		}
@@ -225,7 +226,7 @@ func (b *tab) choose(label, option string) {
 	b.t.Helper()
 	b.holds("probe.control(%s)?.focus() ?? probe.control(%[1]s)", label)
 	b.press(option)
-	b.holds("probe.control(%s).selectedOptions[0].text.startsWith(%s)", label, option)
+	b.holds("probe.control(%s)?.selectedOptions[0].text.startsWith(%s)", label, option)
 }
 
 // paste pastes into a field, without the system's clipboard, which tests would share.

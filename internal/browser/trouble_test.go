@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -92,4 +93,21 @@ func TestLostServer(t *testing.T) {
 	}
 	eval[bool](b, hide, "")
 	b.see("main", "meanwhile")
+}
+
+// TestTwoTargets keeps one target's verdict from being shown as the other's.
+func TestTwoTargets(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.shop()
+	l.start(fmt.Sprintf("name: shop\nsource: {url: 'ase://sa:sybase@%s/demo'}\ntargets: ['sqlite:copy.db', '%s']\ntables: [orders]", l.source, l.pgURL))
+	b := l.admin()
+	b.click("shop")
+	b.see(tables, "dbo.orders postgres Following", "dbo.orders sqlite Following")
+	l.pg("delete from orders where id = 20")
+	b.click("Verify", "Verify now")
+	b.see("main .notice.good", "is equal")
+	b.choose("Target", "p")
+	b.see("main", "Not verified yet")
+	b.click("Verify now", "Repair")
+	l.untilTarget("select count(*) from orders", "40")
 }

@@ -59,7 +59,7 @@ declare namespace Api {
   interface Leftover { kind: string; name: string; table?: string; detail?: string }
 
   interface Job {
-    id: string; pipeline: string; kind: JobKind; user: string; state: 'running' | 'done' | 'failed' | 'cancelled'; began: string; ended?: string;
+    id: string; pipeline: string; kind: JobKind; target?: string; user: string; state: 'running' | 'done' | 'failed' | 'cancelled'; began: string; ended?: string;
     message?: string; progress?: Progress[]; report?: Report; left?: Leftover[];
   }
   interface Progress { work: string; table: string; rows: number; total: number }

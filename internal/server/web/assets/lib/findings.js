@@ -12,7 +12,7 @@ const limit = 100;
 function item({severity, table, target, message, sql}) {
   const tone = severity === 'error' ? 'bad' : severity === 'warning' ? 'warn' : 'info';
   return h('li', tone, icon(tone), h('div', 'stack tight',
-    h('p', '', h('span', 'unseen', `${severity}: `), (table || target) && h('strong', '', [target, table].filter(Boolean).join(' · '), ' '), prose(message)),
+    h('p', '', h('span', 'unseen', `${severity}: `), (table || target) && h('strong', '', [target, table].filter(Boolean).join(' · '), ': '), prose(message)),
     sql && code(sql, 'SQL')));
 }
 

@@ -16,7 +16,7 @@ export function count(n) {
 
 /** @param {number} n */
 export function compact(n) {
-  return short.format(n);
+  return short.format(n >= 10 ? Math.round(n) : n);
 }
 
 /** @param {number} n per second */
@@ -84,7 +84,7 @@ const names = {
  * @param {string} kind
  */
 export function product(kind) {
-  return names[kind] ?? kind;
+  return Object.hasOwn(names, kind) ? String(names[kind]) : kind;
 }
 
 /** @param {unknown} error */

@@ -4,18 +4,25 @@ import {icon} from './icons.js';
 
 /** @param {string} label @param {Dom.Child[]} items buttons and links */
 export function menu(label, ...items) {
-  return h('details', {class: 'menu', onkeydown: move, ontoggle: place},
-    h('summary', {class: 'button square', 'aria-label': label, title: label}, icon('more')),
+  return h('details', {class: 'menu', onkeydown: move},
+    h('summary', {class: 'button square', 'aria-label': label, title: label, onclick: toggle}, icon('more')),
     h('div', 'items', items));
 }
 
 /**
- * The list is fixed, so that a table that scrolls does not clip it.
+ * The browser would open it only after this event, and so too late to place it for its first paint.
  * @param {Event} event
  */
-function place(event) {
-  const details = /** @type {HTMLDetailsElement} */ (event.currentTarget);
-  if (!details.open) return;
+function toggle(event) {
+  event.preventDefault();
+  /** @type {Element} */ (event.currentTarget).parentElement?.toggleAttribute('open');
+  place();
+}
+
+/** The list is fixed, so that a table that scrolls does not clip it. */
+function place() {
+  const details = document.querySelector('.menu[open]');
+  if (!details) return;
   const anchor = details.getBoundingClientRect();
   const {offsetWidth: width, offsetHeight: height} = /** @type {HTMLElement} */ (details.lastElementChild);
   const below = anchor.bottom + height + 12 < innerHeight;
@@ -32,6 +39,7 @@ function move(event) {
   if (event.key !== 'ArrowDown' && event.key !== 'ArrowUp') return;
   event.preventDefault();
   details.open = true;
+  place();
   const items = [.../** @type {NodeListOf<HTMLElement>} */ (details.querySelectorAll('.items > :is(a, button:enabled)'))];
   const at = items.findIndex(item => item === document.activeElement);
   items.at(event.key === 'ArrowDown' ? (at + 1) % items.length : Math.max(at, 0) - 1)?.focus();
@@ -54,4 +62,5 @@ function closeUnless(event, part) {
 // A click closes it before the item acts, so that a dialog gives the focus back to the button.
 document.addEventListener('click', event => closeUnless(event, 'summary'), {capture: true});
 document.addEventListener('focusin', event => closeUnless(event, '.menu'));
-document.addEventListener('wheel', event => closeUnless(event, '.items'), {passive: true});
+document.addEventListener('scroll', place, {capture: true});
+addEventListener('resize', place);

@@ -18,12 +18,20 @@ const steps = {
   reload: ['Reload…', (name, choice) => act.reload(name, [choice])],
   verify: ['Verify', (name, choice) => act.verify(name, choice)],
   repair: ['Repair', (name, choice) => act.verify(name, {...choice, repair: true})],
-  retry: ['Retry the rows', act.retry],
+  retry: ['Retry', act.retry],
   remove: ['Remove…', (name, choice) => choice.tables ? act.removeTables(name, choice.tables) : act.remove(name)],
   setup: ['Set up', act.setup],
   adopt: ['Adopt…', act.adopt],
   edit: ['Edit', name => go(pipelineURL(name, 'edit'))],
 };
+
+/**
+ * The open notifications, errors first.
+ * @param {string} [pipeline]
+ */
+export async function openNotifications(pipeline) {
+  return (await api.notifications({pipeline, open: true})).sort((a, b) => a.severity.localeCompare(b.severity));
+}
 
 /** @param {Api.Notification[]} notifications @param {boolean} named whether to say which pipeline each is of */
 export function notificationList(notifications, named) {
@@ -42,7 +50,7 @@ export function notificationList(notifications, named) {
 /** @param {Dom.Visit} visit */
 export function notificationsPage(visit) {
   // The open ones are asked for apart, since newer ones that have passed could crowd them out.
-  const load = () => Promise.all([api.notifications({open: true}), api.notifications({})]);
+  const load = () => Promise.all([openNotifications(), api.notifications({})]);
   return [
     pageHeader('Notifications', 'Each one closes by itself once its cause has passed.'),
     live(visit.signal, 2000, load, ([open, all]) => {

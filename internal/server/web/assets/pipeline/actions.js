@@ -7,7 +7,7 @@ import {h} from '../lib/dom.js';
 import {plural} from '../lib/format.js';
 import {Failure} from '../lib/http.js';
 import {refreshAll} from '../lib/live.js';
-import {go, pipelineURL} from '../lib/route.js';
+import {currentRoute, go, pipelineURL} from '../lib/route.js';
 import {toast} from '../lib/toast.js';
 import {follow} from './jobs.js';
 
@@ -101,8 +101,7 @@ export function reload(name, chosen) {
 /** @param {string} name @param {Api.Verify} request */
 export async function verify(name, request) {
   follow(await pipelineAPI(name).verify(request));
-  const url = pipelineURL(name, 'verify');
-  if (!location.hash.startsWith(url)) go(pipelineURL(name, 'verify', {target: request.target}));
+  if (!location.hash.startsWith(pipelineURL(name, 'verify'))) go(pipelineURL(name, 'verify', {target: request.target}));
 }
 
 /** @param {string} name @param {Api.Choice} choice */
@@ -159,14 +158,14 @@ export function remove(name) {
       h('p', '', 'Its settings and stored passwords are gone for good. The copied rows stay on the target.'),
       choices('On the source', [
         ['yes', 'Remove Syphon’s objects', 'Triggers and change tables, or the hold on the log. Changes that have not been delivered are lost.'],
-        ['force', 'Remove them without asking the target', 'For a target that is gone, or a source that was written to after the cutover.'],
+        ['force', 'Remove them without asking the target', 'For a target that is gone for good.'],
         ['no', 'Leave them', 'They go on recording, and can fill the source unless the pipeline runs elsewhere.'],
       ], teardown, value => teardown = value),
     ],
     async action() {
       await removed(await pipelineAPI(name).remove(teardown));
       toast(`Removed ${name}.`);
-      if (location.hash.startsWith(pipelineURL(name))) go('#/');
+      if (currentRoute().path[1] === name) go('#/');
       refreshAll();
     },
   });

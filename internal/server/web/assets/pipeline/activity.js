@@ -6,7 +6,7 @@ import {may} from '../lib/http.js';
 import {live} from '../lib/live.js';
 import {prose} from '../lib/prose.js';
 import {badge, cardHeader, empty, table, when} from '../lib/views.js';
-import {notificationList} from '../pages/notifications.js';
+import {notificationList, openNotifications} from '../pages/notifications.js';
 import {jobNames} from './jobs.js';
 
 /** @param {Api.Job[]} jobs */
@@ -24,7 +24,7 @@ function jobTable(jobs) {
 export function activityTab(context) {
   const pipeline = context.name;
   async function load() {
-    const [open, all] = await Promise.all([api.notifications({pipeline, open: true}), api.notifications({pipeline})]);
+    const [open, all] = await Promise.all([openNotifications(pipeline), api.notifications({pipeline})]);
     return [...open, ...all.filter(n => n.resolved && !open.some(other => other.id === n.id))];
   }
   return [

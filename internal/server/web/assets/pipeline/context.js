@@ -33,6 +33,11 @@ export class Context extends EventTarget {
     return (targets.find(t => t.name === this.visit.query.get('target')) ?? targets[0])?.name;
   }
 
+  /** The jobs that were for that target. */
+  get targetJobs() {
+    return this.jobs.filter(job => !job.target || job.target === this.target);
+  }
+
   /**
    * Chooses that target, if there are several.
    * @param {string} tab
@@ -77,7 +82,7 @@ export class Context extends EventTarget {
    * @param {Api.JobKind[]} kinds
    */
   async lastJob(...kinds) {
-    const last = this.jobs.find(job => job.ended && kinds.includes(job.kind));
+    const last = this.targetJobs.find(job => job.ended && kinds.includes(job.kind));
     return last && api.job(last.id);
   }
 }

@@ -28,12 +28,12 @@ function tiles(p) {
   const states = Object.entries(p.states).filter(([, n]) => n > 0).map(([state, n]) => `${count(n)} ${label(state).toLowerCase()}`);
   const known = p.updated !== undefined;
   return h('dl', 'card tiles',
-    tile('Tables', known ? count(p.tables) : unknown, states.join(', ') || 'none looked at yet'),
+    tile(p.targets.length > 1 ? 'Tables, on all targets' : 'Tables', known ? count(p.tables) : unknown, states.join(', ') || 'none looked at yet'),
     p.estimated_rows > 0 && tile('Copy', `${Math.min(99, Math.floor(100 * p.copied_rows / p.estimated_rows))}%`,
       [progress(p.copied_rows, p.estimated_rows, 'Copy'), `${compact(p.copied_rows)} of about ${compact(p.estimated_rows)} rows`]),
     tile('Rate', p.started ? rate(p.rate) : unknown, 'rows a second'),
     tile('Lag', known ? duration(p.lag_seconds) : unknown, p.updated && !p.started ? `as of ${ago(p.updated)}` : 'of the slowest table'),
-    tile('Backlog', known ? count(p.backlog) : unknown, 'rows waiting'),
+    tile('Backlog', known ? count(p.backlog) : unknown, p.backlog === 1 ? 'row waiting' : 'rows waiting'),
     logTile(p));
 }
 

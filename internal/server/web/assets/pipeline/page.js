@@ -1,5 +1,5 @@
 // A pipeline's page: its heading, what needs doing, and its tabs.
-import {api, pipelineAPI} from '../lib/api.js';
+import {pipelineAPI} from '../lib/api.js';
 import {button, linkButton} from '../lib/controls.js';
 import {fill, h, patch} from '../lib/dom.js';
 import {count, product, reason} from '../lib/format.js';
@@ -9,7 +9,7 @@ import {poll} from '../lib/live.js';
 import {menu} from '../lib/menu.js';
 import {pipelineURL} from '../lib/route.js';
 import {badge, empty, loading, notice, unseen} from '../lib/views.js';
-import {notificationList} from '../pages/notifications.js';
+import {notificationList, openNotifications} from '../pages/notifications.js';
 import * as act from './actions.js';
 import {activityTab} from './activity.js';
 import {asideTab} from './aside.js';
@@ -109,7 +109,7 @@ export function pipelinePage(visit, name, path) {
   }
 
   async function look() {
-    const [pipeline, jobs, open] = await Promise.all([routes.get(), may('operator') ? routes.jobs() : [], api.notifications({pipeline: name, open: true})]);
+    const [pipeline, jobs, open] = await Promise.all([routes.get(), may('operator') ? routes.jobs() : [], openNotifications(name)]);
     recent = pipeline;
     drawTop(pipeline, [path === '' && attention(pipeline, open), jobs.filter(job => job.state === 'running').map(jobBanner)]);
     const first = !context;
@@ -118,6 +118,7 @@ export function pipelinePage(visit, name, path) {
     context.jobs = jobs;
     context.dispatchEvent(new Event('change'));
     if (!first) return;
+    top.querySelector('.tabs [aria-current]')?.scrollIntoView({block: 'nearest', inline: 'center'});
     const tab = offered(pipeline).find(t => t.path === path);
     fill(body, tab ? tab.show(context) : empty('key', 'This tab is not available', 'Either your role or this kind of target does not have it.'));
   }

@@ -2,6 +2,7 @@
 import {field, form, input, select, submit} from '../lib/controls.js';
 import {fill, h} from '../lib/dom.js';
 import {plural, product} from '../lib/format.js';
+import {events} from '../lib/http.js';
 import {cardHeader, cellValue, table} from '../lib/views.js';
 
 /**
@@ -9,6 +10,7 @@ import {cardHeader, cellValue, table} from '../lib/views.js';
  * @type {Map<string, string>}
  */
 const drafts = new Map();
+events.addEventListener('session', () => drafts.clear());
 
 /** @param {Api.QueryResult} result */
 function resultView({columns, rows, truncated}) {
@@ -42,7 +44,7 @@ export function queryTab({name, pipeline, api}) {
   return [
     h('section', 'card', cardHeader('Query', 'One read-only SELECT, with the pipeline’s login. It is written to the audit log.'),
       h('div', 'padded', form(run,
-        [h('div', 'fields', field('Database', side), field('Most rows', rows), field('Most seconds', seconds)), field('SQL', sql)],
+        [h('div', 'fields', field('Database', side), field('Row limit', rows), field('Time limit, in seconds', seconds)), field('SQL', sql)],
         [submit('Run query'), h('span', 'hint', 'or Ctrl+Enter')]))),
     result,
   ];

@@ -38,12 +38,14 @@ function tableActions(context, tables, kind) {
 /** @param {Api.Table} t */
 function nameCell(t) {
   const {verified} = t;
+  /** @param {string} message which need not name the table again */
+  const about = message => prose(message.startsWith(`table ${t.table}`) ? message.slice(`table ${t.table}`.length).replace(/^[:, ]+/, '') : message);
   const notes = [
     t.set_aside_rows && `${plural(t.set_aside_rows, 'row')} set aside`,
     t.replaced_values && `${plural(t.replaced_values, 'value')} with characters replaced`,
     verified && `verified ${ago(verified.at)}: ${verified.error || (verified.unrepaired ? `${plural(verified.unrepaired, 'row')} left differing` : 'equal')}`,
   ].filter(Boolean);
-  return [h('strong', '', t.table), t.error && h('p', 'why bad', prose(t.error)), t.warning && h('p', 'why warn', prose(t.warning)), notes.length > 0 && h('p', 'hint', notes.join(' · '))];
+  return [h('strong', '', t.table), t.error && h('p', 'why bad', about(t.error)), t.warning && h('p', 'why warn', about(t.warning)), notes.length > 0 && h('p', 'hint', notes.join(' · '))];
 }
 
 /** @param {Api.Table} t */

@@ -46,7 +46,8 @@ function unmask(side, before) {
   let lost = false;
   /** @type {<T extends object>(map: T | undefined, old: T | undefined, keys: (keyof T)[]) => void} */
   const restore = (map, old, keys) => keys.forEach(key => {
-    if (!map || !String(map[key]).includes(kept)) return;
+    // One that was masked before is the server's to put back.
+    if (!map || !String(map[key]).includes(kept) || String(old?.[key]).includes(kept)) return;
     lost ||= !old?.[key];
     set(map, key, old?.[key]);
   });
@@ -68,6 +69,8 @@ export class Draft extends EventTarget {
     /** The name that was made up, which follows the database's until the user gives one. */
     this.suggested = '';
     this.saved = this.fingerprint();
+    /** It was stored with leave to empty the target's tables. */
+    this.emptied = this.targets.some(target => target.existing === 'truncate');
     /** The source as it was when it last passed a test, or was stored. */
     this.tested = stored ? JSON.stringify(this.source) : '';
     /** @type {{source: string, objects: Promise<Api.Object[]>} | undefined} */

@@ -4,6 +4,7 @@ import {button, linkButton} from '../lib/controls.js';
 import {fill, h, patch} from '../lib/dom.js';
 import {reason} from '../lib/format.js';
 import {icon} from '../lib/icons.js';
+import {prose} from '../lib/prose.js';
 import {go, pipelineURL} from '../lib/route.js';
 import {loading, notice, pageHeader} from '../lib/views.js';
 import {columnsStep} from './columns.js';
@@ -26,15 +27,31 @@ import {secretsLost, yamlPanel} from './yaml.js';
  */
 
 /**
- * A step is open once those before it are done.
- * @type {{name: string, title: string, lead: string, done: (draft: Draft) => unknown, show: (wizard: Wizard) => Dom.Child}[]}
+ * A step is open once those before it are done. Its caution is for a pipeline that exists.
+ * @type {{name: string, title: string, lead: string, caution?: string, done: (draft: Draft) => unknown, show: (wizard: Wizard) => Dom.Child}[]}
  */
 const steps = [
-  {name: 'Source', title: 'Connect to the source', lead: 'The test changes nothing. It says what the login lacks, and gives the SQL for it.', done: d => d.source.url, show: sourceStep},
-  {name: 'Tables', title: 'Choose tables', lead: 'Tick them one by one, or add a pattern, which also takes tables that are made later.', done: d => d.document.tables, show: tablesStep},
-  {name: 'Columns', title: 'Review columns, types and keys', lead: 'Every table is mapped already. Change only what you want different.', done: () => true, show: columnsStep},
-  {name: 'Target', title: 'Choose the target', lead: 'Syphon creates the tables or topics that are missing.', done: d => d.targets.length > 0 && d.targets.every(t => t.url), show: targetStep},
-  {name: 'Start', title: 'Check and start', lead: 'Nothing is changed on either side until it starts.', done: () => false, show: startStep},
+  {
+    name: 'Source', title: 'Connect to the source', show: sourceStep, done: d => d.source.url,
+    lead: 'The test changes nothing. It says what the login lacks, and gives the SQL for it.',
+    caution: 'To capture in another way, remove the pipeline and make it anew.',
+  },
+  {
+    name: 'Tables', title: 'Choose tables', show: tablesStep, done: d => d.document.tables,
+    lead: 'Tick them one by one, or add a pattern, which also takes tables that are made later.',
+    caution: 'A table that you untick goes on being captured. To take that off the source, remove the table on the pipeline’s page instead.',
+  },
+  {
+    name: 'Columns', title: 'Review columns, types and keys', show: columnsStep, done: () => true,
+    lead: 'Every table is mapped already. Change only what you want different.',
+    caution: 'Another key, filter, name or type stops a table that has started, until you reload it.',
+  },
+  {
+    name: 'Target', title: 'Choose the target', show: targetStep, done: d => d.targets.length > 0 && d.targets.every(t => t.url),
+    lead: 'Syphon creates the tables or topics that are missing.',
+    caution: 'A new target gets a copy of its own. For one that you take out, triggers go on keeping changes until `syphon teardown --target` is run for it.',
+  },
+  {name: 'Start', title: 'Check and start', show: startStep, done: () => false, lead: 'The check changes nothing on either side.'},
 ];
 
 /** @param {Dom.Visit} visit @param {Draft} draft @param {boolean} running */
@@ -82,7 +99,8 @@ function editor(visit, draft, running) {
     if (!step) return;
     at = index;
     const title = h('h2', {tabindex: -1}, step.title);
-    fill(card, h('header', 'card-header', h('div', 'titles', title, h('p', 'lead', step.lead))),
+    fill(card, h('header', 'card-header', h('div', 'titles', title, h('p', 'lead', step.lead),
+      draft.storedName && step.caution && h('p', 'lead', prose(step.caution)))),
       h('div', 'padded step', step.show({draft, running, save, next: () => open(at + 1), back: () => open(at - 1)})));
     draw();
     if (!focus) return;

@@ -1,6 +1,7 @@
 // The last step: the name, how to begin, and a check of the whole.
 import {trials} from '../lib/api.js';
 import {button, choices, field, form, input, submit} from '../lib/controls.js';
+import {ask} from '../lib/dialog.js';
 import {fill, h, patch} from '../lib/dom.js';
 import {findingsView} from '../lib/findings.js';
 import {reason} from '../lib/format.js';
@@ -49,9 +50,20 @@ export function startStep({draft, back, save, running}) {
       ], target.existing?.toLowerCase() ?? 'refuse', existing => edit(() => set(target, 'existing', existing)))));
   }
 
+  /** @param {Api.Start} [start] */
+  function confirm(start) {
+    const losses = [
+      draft.targets.some(t => t.existing === 'truncate') && !draft.emptied && 'Each table is emptied on the target before its first copy, and the rows that are there now are lost.',
+      !fresh && start?.from === 'copy' && 'Each table that does not merge is emptied, and is incomplete until its copy ends.',
+      !fresh && start?.from === 'now' && 'The changes that are waiting never reach the target.',
+    ].filter(Boolean);
+    if (losses.length === 0) return save(start);
+    ask({title: 'Go ahead?', body: losses.map(loss => h('p', '', loss)), confirm: 'Go ahead', danger: true, action: () => save(start)});
+  }
+
   draw();
   check();
-  return form(() => save(running ? undefined : {from}),
+  return form(() => confirm(running ? undefined : {from}),
     [fields, h('div', 'toolbar', h('h3', 'grow', 'Check'), button('Check again', check, {kind: 'small', icon: 'reload'})), findings],
     [button('Back', back), !running && button('Save without starting', () => save()), submit(running ? 'Save and restart' : fresh ? 'Create and start' : 'Save and start')]);
 }

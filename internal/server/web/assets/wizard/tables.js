@@ -77,7 +77,7 @@ export function tablesStep(wizard) {
       const ticked = shown.filter(o => selection.chosen.has(o)).length;
       list.draw();
       patch(status,
-        h('span', {class: 'muted grow', role: 'status'}, `${count(shown.length)} of ${count(objects.length)} shown, `, h('strong', '', `${count(selection.chosen.size)} chosen`)),
+        h('span', {class: 'muted grow whole', role: 'status'}, `${count(shown.length)} of ${count(objects.length)} shown, `, h('strong', '', `${count(selection.chosen.size)} chosen`)),
         offer && button('Add as a pattern', () => edit(() => selection.append([{name: filter.search}])), {kind: 'small', icon: 'plus'}),
         button('Choose all shown', () => edit(() => selection.add(shown)), {kind: 'small', disabled: ticked === shown.length}),
         button('Clear', () => edit(() => selection.remove(shown)), {kind: 'small', disabled: ticked === 0, label: 'Clear those shown'}),
