@@ -88,7 +88,7 @@ func (t *traffic) watch(ctx context.Context, first, end int, look time.Duration)
 	var lags []float64
 	t.rig.until(10*time.Minute, look, func() bool {
 		must(context.Cause(ctx))
-		shown := strings.Fields(t.rig.sql("select concat_ws(' ', %s)", strings.Join(maxima, ", ")))
+		shown := strings.Fields(t.rig.sql("select array_to_string(array[%s], ' ')", strings.Join(maxima, ", ")))
 		now := time.Now()
 		t.mu.Lock()
 		defer t.mu.Unlock()

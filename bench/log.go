@@ -13,13 +13,18 @@ import (
 // byLog makes a job's pipelines capture through the Replication Agent.
 func byLog(work func(*rig)) func(*rig) {
 	return func(r *rig) {
-		free := got(net.Listen("tcp", "127.0.0.1:0"))
-		port := free.Addr().(*net.TCPAddr).Port
-		must(free.Close())
-		must(os.WriteFile(filepath.Join(r.dir, "interfaces"), fmt.Appendf(nil, "BENCH\n\tquery tcp ether 127.0.0.1 %d\n", port), 0o600))
-		r.capture = fmt.Sprintf(", capture: repagent, repagent: {listen: '127.0.0.1:%d', server: BENCH}", port)
+		r.placeAgent()
 		work(r)
 	}
+}
+
+// placeAgent has the agent look for the job's pipelines on a new port.
+func (r *rig) placeAgent() {
+	free := got(net.Listen("tcp", "127.0.0.1:0"))
+	port := free.Addr().(*net.TCPAddr).Port
+	must(free.Close())
+	must(os.WriteFile(filepath.Join(r.dir, "interfaces"), fmt.Appendf(nil, "BENCH\n\tquery tcp ether 127.0.0.1 %d\n", port), 0o600))
+	r.capture = fmt.Sprintf(", capture: repagent, repagent: {listen: '127.0.0.1:%d', server: BENCH}", port)
 }
 
 // titled tells a job's figures from those that it gives under triggers.

@@ -14,6 +14,7 @@ import (
 	"runtime/pprof"
 	"slices"
 	"strings"
+	"time"
 )
 
 // job measures some figures, and adds them to the report.
@@ -27,16 +28,27 @@ type group struct {
 	block string // the name in its markers there
 	chart string // the file that shows its timings, if any
 	jobs  []job
+	// postgres is further lines for postgresql.conf.
+	postgres []string
+	// agentSecond is how long a second of the simulated agent's timers lasts, if not 10 ms.
+	agentSecond time.Duration
 }
 
 var groups = map[string]group{
-	"ase":         {"results", "performance.svg", aseJobs},
-	"ase-memory":  {"memory results", "", memoryJobs},
-	"sqlanywhere": {"SQL Anywhere results", "", anywhereJobs},
-	"kafka":       {"Kafka results", "", kafkaJobs},
+	"ase":         {block: "results", chart: "performance.svg", jobs: aseJobs},
+	"ase-memory":  {block: "memory results", jobs: memoryJobs},
+	"sqlanywhere": {block: "SQL Anywhere results", jobs: anywhereJobs},
+	"kafka":       {block: "Kafka results", jobs: kafkaJobs},
+	"server":      {block: "server results", jobs: serverJobs, postgres: []string{"max_connections = 1000"}, agentSecond: time.Second},
 }
 
-var jobs = slices.Concat(aseJobs, memoryJobs, anywhereJobs, kafkaJobs)
+var jobs = slices.Concat(aseJobs, memoryJobs, anywhereJobs, kafkaJobs, serverJobs)
+
+var serverJobs = []job{
+	{"fleet", fleetJob},
+	{"takeover", func(r *rig) { takeoverJob(r, atMost(15)) }},
+	{"log-takeover", byLog(func(r *rig) { takeoverJob(r, nil) })},
+}
 
 var kafkaJobs = []job{
 	{"kafka-encode", kafkaEncodeJob},
@@ -81,7 +93,7 @@ func main() {
 	flag.IntVar(&s.runs, "runs", 5, "how often to measure each figure")
 	flag.Float64Var(&s.scale, "scale", 1, "multiplies every size and duration; the goals hold only at 1")
 	flag.StringVar(&s.program, "syphon", "bin/syphon", "the program to measure")
-	only := flag.String("only", "ase,ase-memory,sqlanywhere,kafka", "the groups and jobs to run; the jobs are "+strings.Join(namesOf(jobs), ", "))
+	only := flag.String("only", "ase,ase-memory,sqlanywhere,kafka,server", "the groups and jobs to run; the jobs are "+strings.Join(namesOf(jobs), ", "))
 	docs := flag.String("write", "", "put each group's results into performance.md in this `folder`")
 	cpuProfile := flag.String("cpuprofile", "", "write a profile of this process, and so of the simulator, to this `file`")
 	flag.Parse()
@@ -119,10 +131,11 @@ func choose(names []string) (chosen []group, err error) {
 		named := slices.DeleteFunc(slices.Clone(g.jobs), func(j job) bool {
 			return !slices.Contains(names, name) && !slices.Contains(names, j.name)
 		})
-		if len(named) == len(g.jobs) {
+		if len(named) < len(g.jobs) {
+			g.block, g.jobs = "", named
+		}
+		if len(named) > 0 {
 			chosen = append(chosen, g)
-		} else if len(named) > 0 {
-			chosen = append(chosen, group{jobs: named})
 		}
 	}
 	return chosen, nil
@@ -143,7 +156,7 @@ func run(s settings, chosen []group, docs, cpuProfile string) error {
 	defer stop()
 	var misses []error
 	for _, g := range chosen {
-		results, err := measure(ctx, s, g.jobs)
+		results, err := measure(ctx, s, g)
 		if results != nil {
 			fmt.Print(results.markdown())
 			misses = append(misses, results.misses())

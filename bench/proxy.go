@@ -44,6 +44,12 @@ func (p *proxy) count(change int) (peak int) {
 	return p.peak
 }
 
+func (p *proxy) now() (open int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.open
+}
+
 func (p *proxy) serve(client net.Conn, addr string, delay time.Duration) {
 	p.count(+1)
 	defer p.count(-1)

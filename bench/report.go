@@ -16,6 +16,8 @@ import (
 type report struct {
 	repeats  int
 	postgres string
+	// tuning has those of PostgreSQL's settings that are not its defaults.
+	tuning   []string
 	figures  []figure
 	timings  []timing
 	profiles []*profile
@@ -90,7 +92,11 @@ func (r *report) misses() error {
 
 func (r *report) markdown() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s; PostgreSQL %s at its default settings; %s. Medians of %d runs.\n", hardware(), r.postgres, runtime.Version(), r.repeats)
+	settings := "at its default settings"
+	if len(r.tuning) > 0 {
+		settings = "with `" + strings.Join(r.tuning, "`, `") + "`"
+	}
+	fmt.Fprintf(&b, "%s; PostgreSQL %s %s; %s. Medians of %d runs.\n", hardware(), r.postgres, settings, runtime.Version(), r.repeats)
 	b.WriteString("\n| Figure | Median | Range | Goal |\n|---|---|---|---|\n")
 	for _, f := range r.figures {
 		b.WriteString(f.row() + "\n")

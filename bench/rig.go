@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,20 +61,20 @@ func got[T any](v T, err error) T {
 	return v
 }
 
-func measure(ctx context.Context, s settings, chosen []job) (_ *report, err error) {
+func measure(ctx context.Context, s settings, g group) (_ *report, err error) {
 	if s.program, err = filepath.Abs(s.program); err != nil {
 		return nil, err
 	}
-	server, err := pgtest.Start(pgtest.Options{Durable: true})
+	server, err := pgtest.Start(pgtest.Options{Durable: true, Settings: g.postgres})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, server.Stop()) }()
-	results := &report{repeats: s.runs}
-	for _, j := range chosen {
+	results := &report{repeats: s.runs, tuning: g.postgres}
+	for _, j := range g.jobs {
 		log.Print(j.name)
 		r := &rig{settings: s, report: results, ctx: ctx, server: server}
-		if err := r.do(j); err != nil {
+		if err := r.do(j, cmp.Or(g.agentSecond, 10*time.Millisecond)); err != nil {
 			return results, fmt.Errorf("%s: %w", j.name, err)
 		}
 		debug.FreeOSMemory()
@@ -81,7 +82,7 @@ func measure(ctx context.Context, s settings, chosen []job) (_ *report, err erro
 	return results, nil
 }
 
-func (r *rig) do(j job) (err error) {
+func (r *rig) do(j job, agentSecond time.Duration) (err error) {
 	defer func() {
 		for _, cleanUp := range slices.Backward(r.cleanUps) {
 			cleanUp()
@@ -96,7 +97,7 @@ func (r *rig) do(j job) (err error) {
 	}()
 	r.dir = got(os.MkdirTemp("", "syphon-bench-"))
 	r.later(func() { _ = os.RemoveAll(r.dir) })
-	r.sim = got(asesim.New(asesim.Options{PageSize: 4096, Interfaces: filepath.Join(r.dir, "interfaces"), AgentSecond: 10 * time.Millisecond}))
+	r.sim = got(asesim.New(asesim.Options{PageSize: 4096, Interfaces: filepath.Join(r.dir, "interfaces"), AgentSecond: agentSecond}))
 	r.later(func() { _ = r.sim.Close() })
 	listener := got(net.Listen("tcp", "127.0.0.1:0"))
 	go func() { _ = r.sim.Serve(listener) }()

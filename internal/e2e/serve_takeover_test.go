@@ -109,6 +109,9 @@ func TestServe_TakesOver(t *testing.T) {
 	c.expect(slices.Concat(agent.copiedBy(), dbtran.copiedBy(), triggers.copiedBy()), copies...)
 	c.expect(a.notified(), tookOver("agent", "a", "b"), tookOver("agent", "b", "a"),
 		tookOver("dbtran", "a", "b"), tookOver("dbtran", "b", "a"), tookOver("triggers", "a", "b"))
+	if said := a.output() + b.output(); strings.Contains(said, "gap in") || strings.Contains(said, "repair") {
+		t.Error("a takeover has left a gap")
+	}
 	for _, fault := range agent.sim.AgentFaults() {
 		t.Error(fault)
 	}
@@ -141,6 +144,8 @@ func TestServe_OutlastsItsDatabase(t *testing.T) {
 	a.says("it waits until its lease can be confirmed")
 	l.expect(l.fence(), "2")
 
+	// This is what a server has in mind that froze just after it had confirmed its lease.
+	(&lab{t: t, pgURL: c.database}).pgRows("update syphon_server.pipelines set start_from = 'now'")
 	link.setDown(false)
 	a.says(`reason="another host has its lease`)
 	ask[api.Affected](a, "POST /pipelines/test/resume", "{}")
