@@ -54,7 +54,7 @@ func newLab(t *testing.T, options asesim.Options) *lab {
 // newIdleLab has not started its server.
 func newIdleLab(t *testing.T, options asesim.Options) *lab {
 	t.Helper()
-	chromium(t)
+	needBrowser(t)
 	t.Parallel()
 	sim, err := asesim.New(options)
 	must(t, err)

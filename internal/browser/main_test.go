@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/chromedp/chromedp"
 
 	"github.com/syphon-cdc/syphon/internal/pgtest"
 
@@ -22,6 +25,9 @@ var (
 
 // program is the path of the syphon under test.
 var program string
+
+// browser is the Chromium that all tests have their tabs in.
+var browser context.Context
 
 func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
 
@@ -41,22 +47,40 @@ func buildAndRun(m *testing.M) int {
 		fmt.Fprintf(os.Stderr, "build: %v\n%s", err, out)
 		return 1
 	}
+	stop, err := startBrowser()
+	defer stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "start Chromium:", err)
+		return 1
+	}
 	return pgtest.Main(m)
 }
 
-// chromium skips the test without one, but fails it in CI.
-func chromium(t *testing.T) string {
-	t.Helper()
+// startBrowser leaves browser nil if there is no Chromium. It can reach only loopback.
+func startBrowser() (stop func(), err error) {
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
+		path, err := exec.LookPath(name)
+		if err != nil {
+			continue
 		}
+		allocator, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
+			chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(time.Minute),
+			chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))...)
+		browser, _ = chromedp.NewContext(allocator)
+		return stop, chromedp.Do(browser)
 	}
-	if os.Getenv("CI") == "true" {
+	return func() {}, nil
+}
+
+// needBrowser skips the test without one, but fails it in CI.
+func needBrowser(t *testing.T) {
+	t.Helper()
+	if browser == nil && os.Getenv("CI") == "true" {
 		t.Fatal("chromium is not installed; run make test-deps")
+	} else if browser == nil {
+		t.Skip("chromium is not installed; run make test-deps")
 	}
-	t.Skip("chromium is not installed; run make test-deps")
-	return ""
 }
 
 func must(t *testing.T, err error) {

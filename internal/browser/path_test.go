@@ -73,7 +73,8 @@ func chooseTarget(b *tab) {
 	b.pg(`create table orders (id int primary key, customer_id int not null, status varchar(40) not null, amount numeric(19,4) not null, placed timestamp not null);
 		insert into orders values (999, 1, 'stale', 0, now())`)
 	b.paste("Host", b.pgURL)
-	b.holds("probe.control('User').value === 'postgres'")
+	b.holds("probe.control('User').value === 'postgres' && probe.control('TLS').selectedOptions[0].text.endsWith('sslmode=disable')")
+	b.choose("TLS", "Of")
 	b.click("Go on past a row that the target refuses")
 	b.inspect("wizard-target")
 	b.click("Continue")

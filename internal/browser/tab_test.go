@@ -29,7 +29,7 @@ var probe string
 
 const wide, narrow, high = 1280, 390, 860
 
-// tab is a browser of its own on a lab's pages. Its test fails on any error in the console, which
+// tab has cookies of its own, and is on a lab's pages. Its test fails on any error in the console, which
 // includes a breach of the content policy, and on any request to another origin.
 type tab struct {
 	*lab
@@ -42,19 +42,14 @@ type tab struct {
 
 func (l *lab) browse() *tab {
 	l.t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium(l.t)), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
 	b := &tab{lab: l}
-	ctx, cancel := chromedp.NewContext(allocator, chromedp.WithListener(b.listener(l.url)))
+	ctx, cancel := chromedp.NewContext(browser, chromedp.WithNewBrowserContext(), chromedp.WithListener(b.listener(l.url)))
 	b.ctx = ctx
 	l.t.Cleanup(func() {
 		if l.t.Failed() && *screenshots != "" {
 			b.save("failed-" + l.t.Name())
 		}
 		cancel()
-		release()
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		for _, fault := range b.faults {
@@ -249,7 +244,9 @@ func (b *tab) upload(label string, content []byte) {
 func (b *tab) download(label string) (content []byte) {
 	b.t.Helper()
 	dir := b.t.TempDir()
-	_, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: dir})
+	_, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{
+		Behavior: "allow", DownloadPath: dir, BrowserContextID: chromedp.FromContext(b.ctx).BrowserContextID,
+	})
 	must(b.t, err)
 	b.click(label)
 	b.until(func() string {
@@ -267,7 +264,10 @@ func (b *tab) download(label string) (content []byte) {
 // prefer sets the system's colour scheme.
 func (b *tab) prefer(scheme string) {
 	b.t.Helper()
-	send(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+	send(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{
+		{Name: "prefers-color-scheme", Value: scheme},
+		{Name: "prefers-reduced-motion", Value: "reduce"}, // without a GPU, a spinner takes a core
+	}})
 }
 
 // inspect holds the page to the rules for all pages, on a wide screen and a narrow one.

@@ -10,7 +10,7 @@ const pageSize = 100;
 /** @param {number} status */
 function outcome(status) {
   if (status === 0) return badge('no reply');
-  if (status < 400) return badge('done');
+  if (status < 400) return status === 202 ? badge('accepted', 'good') : badge('done');
   return badge(`${status < 500 ? 'refused' : 'failed'} (${status})`, status < 500 ? 'warn' : 'bad');
 }
 

@@ -27,9 +27,8 @@ export function asideTab(context) {
       button('Retry all', () => act.retry(context.name, {target: context.target}), {kind: 'primary', disabled: context.busy || rows.length === 0})),
     rows.length === 0 ? empty('good', 'No rows are set aside', 'A refused row is kept here if the target is set to go on without it. Otherwise it stops its table.')
       : table('Set-aside rows', [
-        {title: 'Table', class: 'wide', cell: r => [h('strong', '', r.table), h('div', 'hint', r.key)]},
-        {title: 'Why', class: 'wide', cell: r => h('p', 'why bad', prose(r.error))},
-        {title: 'Row', class: 'wide', cell: r => cellList(Object.entries(r.values).map(([column, value]) => ({column, value})))},
+        {title: 'Row', class: 'wide', cell: r => [h('strong', '', r.table), ' ', h('code', '', r.key), h('p', 'why bad', prose(r.error))]},
+        {title: 'Values', class: 'wide', cell: r => cellList(Object.entries(r.values).map(([column, value]) => ({column, value})))},
         {title: 'Since', class: 'whole optional', cell: r => when(r.at)},
       ], rows),
     (next || starts.length > 0) && h('footer', 'card-footer',

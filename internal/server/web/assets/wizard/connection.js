@@ -132,13 +132,18 @@ export class Connection {
     const postgres = this.kind === 'postgres';
     /** @type {[string, string][]} */
     const modes = [['verify', 'On, and check the certificate'], ['insecure', 'On, without checking the certificate'], postgres ? ['off', 'Off'] : ['', 'Off']];
-    if (postgres) modes.unshift(['', 'If the server offers it']);
+    const sslmode = /[?&](sslmode=[^&]*)/.exec(this.side.url ?? '')?.[1];
+    if (postgres) modes.unshift(['', sslmode ? `As the URL says: ${sslmode}` : 'If the server offers it']);
     const on = mode === 'verify' || mode === 'insecure';
     return [
       h('div', 'fields',
         field('TLS', select(modes, mode === 'off' && !postgres ? '' : mode, value => {
           if (!value) delete this.side.tls;
           this.setTLS('mode', value);
+          if (value && sslmode && this.address) {
+            const rest = this.address.parameters.slice(1).split('&').filter(parameter => parameter !== sslmode).join('&');
+            this.move({...this.address, parameters: rest && `?${rest}`});
+          }
         })),
         mode === 'verify' ? field('Name in the certificate', input({value: tls?.server_name ?? '', placeholder: this.address?.host}, value => this.setTLS('server_name', value))) : h('span')),
       on && h('div', 'fields',
