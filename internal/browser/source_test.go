@@ -38,7 +38,9 @@ func TestLogAndCopy(t *testing.T) {
 	b.see("textarea", "capture: repagent", port)
 	// A password that was typed in the form outlasts the YAML, which has it masked.
 	b.fill("YAML", eval[string](b, "document.querySelector('textarea').value.replace('listen:', 'server: LAB\\n    listen:')"))
-	b.click("Apply", "Test connection")
+	b.click("Apply")
+	b.holds("probe.control('Apply')") // once it is no longer busy
+	b.click("Test connection")
 	b.see(".notice.good", "the source is ready")
 	b.click("Start")
 	b.see(".notice.good", "Both sides are ready")

@@ -184,15 +184,18 @@ func (b *tab) click(names ...string) {
 		Problem string  `json:"problem"`
 	}
 	for _, name := range names {
-		var at, before point
 		b.until(func() string {
-			// It must be at rest, since a page that is loading moves its controls.
-			if before, at = at, eval[point](b, "probe.aim(%s)", name); at.Problem == "" && at != before {
+			at := eval[point](b, "probe.aim(%s)", name)
+			if at.Problem != "" {
+				return at.Problem
+			}
+			b.do(chromedp.MouseClickXY(at.X, at.Y))
+			// This fails only if the click has led to another document.
+			if missed, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean(probe.aimed)")); missed {
 				return name + " keeps moving"
 			}
-			return at.Problem
+			return ""
 		})
-		b.do(chromedp.MouseClickXY(at.X, at.Y))
 	}
 }
 

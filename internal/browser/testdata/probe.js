@@ -25,7 +25,9 @@ window.probe = {
       return e.contains(document.elementFromPoint(x, y)) && {x, y};
     };
     if (!hit()) e.scrollIntoView({block: 'center'});
-    return hit() || {problem: `${name} is covered`};
+    const at = hit();
+    this.aimed = at && e;
+    return at || {problem: `${name} is covered`};
   },
 
   text(selector) {
@@ -43,3 +45,12 @@ window.probe = {
     ];
   },
 };
+
+// A page that is loading can move a control from under the mouse. Such a click does nothing, and
+// leaves the aim set, so that the test clicks again.
+addEventListener('click', event => {
+  if (probe.aimed?.contains?.(event.target)) probe.aimed = false;
+  if (!probe.aimed) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}, {capture: true});
