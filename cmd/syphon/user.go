@@ -51,10 +51,11 @@ func (a *app) userCommand() *cobra.Command {
 		Long: `Let someone into a server, from its own host.
 
 Give it the server's --state, --database and --key-file. A user who does not exist
-is created, and one who is disabled is enabled.`,
+is created, and one who is disabled is enabled. For a user who exists, --role limits a
+token, and with a link it becomes their role.`,
 	}
 	storage.addTo(cmd.PersistentFlags())
-	cmd.PersistentFlags().StringVar(&role, "role", "", "the user's `role`: viewer, operator or admin (default as it is, or admin for a new one)")
+	cmd.PersistentFlags().StringVar(&role, "role", "", "the `role`: viewer, operator or admin (default the user's, or admin for a new one)")
 	for use, short := range map[string]string{"link": "Print a one-time sign-in link", "token": "Print a new API token"} {
 		cmd.AddCommand(&cobra.Command{
 			Use: use + " NAME", Short: short, Args: cobra.ExactArgs(1),

@@ -65,7 +65,7 @@ func Run(ctx context.Context, group pipeline.Group, options pipeline.RunOptions,
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
 	// Until a run has logged in, a poll could only add to the failed logins that lock an account.
-	options.UnderWay = func() {
+	options.UnderWay = func(string) {
 		if r.underWay.Swap(true) {
 			r.monitor.Refresh()
 			return

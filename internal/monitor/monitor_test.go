@@ -33,7 +33,7 @@ func TestMonitor_CountsAcrossRunsUnderEachCapture(t *testing.T) {
 			l.untilTable(0, "it is new", func(t Table) bool { return t.State == pipeline.StateNew })
 			var progress shown
 			var underWay atomic.Int64
-			options := pipeline.RunOptions{Progress: &progress, UnderWay: func() { underWay.Add(1) }}
+			options := pipeline.RunOptions{Progress: &progress, UnderWay: func(string) { underWay.Add(1) }}
 			stop := l.run(group, options)
 			for i := range group {
 				l.untilTable(i, "it follows", following)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -114,13 +115,16 @@ func (c *crew) keep(ctx context.Context, p *Pipeline, options RunOptions, endAll
 	if progress := options.Progress; progress != nil && c.size > 1 {
 		options.Progress = targetProgress{progress, p.Config.Target.Name}
 	}
+	if slices.Contains(options.Begun, p.Config.Target.Name) {
+		options.From = ""
+	}
 	announce := options.UnderWay
 	for away := (&absence{Pipeline: p}); ; {
 		underWay := false
-		options.UnderWay = func() {
+		options.UnderWay = func(target string) {
 			underWay, away = true, &absence{Pipeline: p}
 			if c.begin(); announce != nil {
-				announce()
+				announce(target)
 			}
 		}
 		err := c.attempt(ctx, p, options)

@@ -33,6 +33,8 @@ type RunOptions struct {
 	From Restart
 	// FromID, if set, keeps From from acting again in another run that has the same one.
 	FromID string
+	// Begun names the targets of a Group for which From has acted already.
+	Begun []string
 	// Entitled, if set, ends the run unless it may have the pipeline. It is asked before the
 	// fence is raised, and again after that, since the process may have frozen in between.
 	Entitled func(context.Context) error
@@ -41,7 +43,7 @@ type RunOptions struct {
 	Observer Observer
 	// UnderWay, if set, is called each time that a target's tables are about to be started,
 	// by when From has been recorded for that target. Calls for several targets may overlap.
-	UnderWay func()
+	UnderWay func(target string)
 
 	// assisting lists the tables of a run that only serves a command, and so
 	// starts no repair or comparison of its own.
@@ -172,7 +174,7 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 		log.Receive(ctx)
 	}
 	if options.UnderWay != nil {
-		options.UnderWay()
+		options.UnderWay(p.Config.Target.Name)
 	}
 	supervisors := make([]*supervisor, len(tables))
 	for i, t := range tables {
@@ -185,7 +187,11 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 			s.barred = t.err
 		}
 	}
-	return errors.Join(r.supervise(ctx, supervisors), r.shutDown(ctx))
+	ended, unclosed := r.supervise(ctx, supervisors), r.shutDown(ctx)
+	if unclosed != nil && errors.Is(ended, context.Canceled) {
+		return unclosed // together they would pass for a clean stop
+	}
+	return errors.Join(ended, unclosed)
 }
 
 // admit runs the checks. A fault in a table that someone has just added to the

@@ -54,6 +54,7 @@ func TestPasswordsAndLinks(t *testing.T) {
 func TestTokens(t *testing.T) {
 	eachStore(t, func(l *lab) {
 		ada, bob := l.newUser("ada", api.Operator), l.newUser("bob", api.Operator)
+		l.withToken("root", api.Viewer).gets(http.StatusOK, "GET /session", "", `{"name":"root","role":"admin"`, `},"role":"viewer"`)
 		ada.gets(http.StatusForbidden, "POST /tokens", `{"label": "more", "role": "admin"}`)
 		full := ask[api.Token](ada, "POST /tokens", `{"label": "deploy"}`)
 		for _, limits := range []string{`"role": "viewer"`, `"days": 1`} {
@@ -155,6 +156,8 @@ func TestBadBodiesAreRefusedWithoutBeingQuoted(t *testing.T) {
 		}
 	}
 	l.admin.gets(http.StatusUnprocessableEntity, "POST /pipelines", `{"document": {"sauce": {}}}`, "source")
+	l.admin.gets(http.StatusBadRequest, "POST /tokens", "{\"label\": \"caf\xe9\"}", "not UTF-8")
+	l.admin.gets(http.StatusCreated, "POST /tokens", "\ufeff{\"label\": \"café\"}\r\n")
 }
 
 func TestAudit(t *testing.T) {

@@ -78,24 +78,31 @@ func restartOf(start api.Start) string {
 
 func (s *Server) start(ctx context.Context, in *namedMaybe[api.Start]) (api.Pipeline, error) {
 	from := restartOf(in.body())
-	note(ctx, "from %s", cmp.Or(from, "stopped"))
-	p, err := s.complete(ctx, in.Name)
+	stored, err := s.complete(ctx, in.Name)
+	note(ctx, "from %s", cmp.Or(in.body().From, stored.From, "stopped"))
 	if err == nil {
-		err = s.refuseWhileRemoving(ctx, p.Name)
+		err = s.refuseWhileRemoving(ctx, stored.Name)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return api.Pipeline{}, err
-	case p.Started && from+p.From == "":
+	}
+	switch p, unread := s.getPipeline(ctx, &named{in.Name}); {
+	case unread != nil:
+		return p, unread
+	case from != "" && p.States[string(pipeline.StateCutOver)] > 0:
+		return p, problem(http.StatusConflict, "pipeline %s has been cut over, and its target may be in use; undo the cutover first", p.Name)
+	case from != "", in.body().From != "" && p.From != "":
+		err = s.store.StartFrom(ctx, p.Name, from)
+	case p.Started && p.Health != api.Failing:
 		err = s.store.Nudge(ctx, p.Name)
-	default:
-		err = s.store.SetStarted(ctx, p.Name, true, from)
+	default: // a run that goes on for other targets does not try a refused one again
+		err = s.store.SetStarted(ctx, p.Name, true)
 	}
 	return s.afterChange(ctx, in.Name, err)
 }
 
 func (s *Server) stop(ctx context.Context, in *named) (api.Pipeline, error) {
-	return s.afterChange(ctx, in.Name, s.store.SetStarted(ctx, in.Name, false, ""))
+	return s.afterChange(ctx, in.Name, s.store.SetStarted(ctx, in.Name, false))
 }
 
 func (s *Server) afterChange(ctx context.Context, name string, err error) (api.Pipeline, error) {

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"mime"
 	"net/http"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/syphon-cdc/syphon/internal/config"
@@ -55,7 +58,7 @@ func (s *Server) load(doc *config.Document, sent api.Text) (*config.Pipeline, er
 }
 
 // define checks a whole document, and makes it p's.
-func (s *Server) define(p *store.Pipeline, doc *config.Document, sent api.Text) error {
+func (s *Server) define(ctx context.Context, p *store.Pipeline, doc *config.Document, sent api.Text) error {
 	cfg, err := s.load(doc, sent)
 	if err != nil {
 		return err
@@ -69,7 +72,22 @@ func (s *Server) define(p *store.Pipeline, doc *config.Document, sent api.Text) 
 	}
 	defer closeGroup()
 	p.Definition.YAML, p.Outline = string(doc.YAML()), fleet.Outline(group)
-	return nil
+	return s.checkFiles(ctx, p)
+}
+
+// checkFiles keeps JSON lines out of another pipeline's database.
+func (s *Server) checkFiles(ctx context.Context, p *store.Pipeline) error {
+	others, err := s.store.Entries(ctx, "")
+	for _, other := range others {
+		for _, theirs := range other.Outline.Targets {
+			if other.Name != p.Name && slices.ContainsFunc(p.Outline.Targets, func(t api.Target) bool {
+				return t.Address == theirs.Address && t.Kind != theirs.Kind && filepath.IsAbs(t.Address)
+			}) {
+				return config.Errorf(0, "pipeline %s writes to %s as %s; choose another file", other.Name, theirs.Address, theirs.Kind)
+			}
+		}
+	}
+	return err
 }
 
 // checkHooks keeps the writing of SQL to admins, as the query page does. was may be nil.
@@ -77,7 +95,18 @@ func checkHooks(ctx context.Context, doc, was *config.Document) error {
 	if callOf(ctx).role != api.Admin && !doc.SameHooks(was) {
 		return problem(http.StatusForbidden, "hooks run any SQL, so only an admin may add or change them; leave them as they are, or ask one")
 	}
+	if callOf(ctx).role != api.Admin && !doc.SameHooks(nil) && !slices.Equal(urlsOf(doc), urlsOf(was)) {
+		return problem(http.StatusForbidden, "the pipeline has hooks, so only an admin may change where they run; leave each url as it is, or ask one")
+	}
 	return nil
+}
+
+func urlsOf(doc *config.Document) []string {
+	urls := []string{doc.Get("source", "url"), doc.Get("target", "url")}
+	for i := range doc.Len("targets") {
+		urls = append(urls, doc.Get("targets", strconv.Itoa(i), "url"))
+	}
+	return slices.DeleteFunc(urls, func(url string) bool { return url == "" })
 }
 
 // Add stores a pipeline and starts it, for a program that has the server in it.
@@ -85,7 +114,7 @@ func (s *Server) Add(ctx context.Context, yaml string) error {
 	p, text := store.Pipeline{Started: true}, api.Text{YAML: yaml}
 	doc, err := read(text, nil)
 	if err == nil {
-		err = s.define(&p, doc, text)
+		err = s.define(ctx, &p, doc, text)
 	}
 	if err != nil {
 		return err
@@ -114,7 +143,7 @@ func (s *Server) createPipeline(ctx context.Context, in *with[api.NewPipeline]) 
 		err = checkHooks(ctx, doc, nil)
 	}
 	if err == nil {
-		err = s.define(&p, doc, in.Body.Text)
+		err = s.define(ctx, &p, doc, in.Body.Text)
 	}
 	if err == nil {
 		err = s.add(ctx, p)
@@ -149,7 +178,7 @@ func (s *Server) putDocument(ctx context.Context, in *namedWith[api.Document]) (
 		err = checkHooks(ctx, doc, was)
 	}
 	if err == nil {
-		err = s.define(&p, doc, in.Body.Text)
+		err = s.define(ctx, &p, doc, in.Body.Text)
 	}
 	if err == nil {
 		err = s.redefine(ctx, p)

@@ -13,7 +13,8 @@ import (
 )
 
 // Enrol returns a sign-in link, or else an API token, for someone who has the store and its key.
-// It creates or enables the user if need be. An empty role leaves theirs as it is, or is admin.
+// It creates or enables the user if need be. The role, by default admin, is a new user's. For one who
+// exists, a link changes theirs to it, and a token is only limited to it.
 func Enrol(ctx context.Context, db *store.Store, name string, role api.Role, token bool) (string, error) {
 	if err := auth.CheckName(name); err != nil {
 		return "", config.Errorf(0, "%v", err)
@@ -28,8 +29,13 @@ func Enrol(ctx context.Context, db *store.Store, name string, role api.Role, tok
 	if user.OIDC {
 		return "", config.Errorf(0, "the identity provider signs %s in; choose another name", user.Name)
 	}
-	user.Role, user.Disabled = cmp.Or(role, user.Role), false
-	entry := api.AuditEntry{Address: "command line", Action: "create-link", Subject: user.Name, Detail: string(user.Role), Status: http.StatusOK}
+	if role = cmp.Or(role, user.Role); token && !user.Role.Includes(role) {
+		return "", config.Errorf(0, "%s is a %s, and a token cannot have more; choose another name, or a weaker --role", user.Name, user.Role)
+	} else if !token {
+		user.Role = role
+	}
+	user.Disabled = false
+	entry := api.AuditEntry{Address: "command line", Action: "create-link", Subject: user.Name, Detail: string(role), Status: http.StatusOK}
 	if token {
 		entry.Action = "create-token"
 	}
@@ -40,7 +46,7 @@ func Enrol(ctx context.Context, db *store.Store, name string, role api.Role, tok
 		return "", err
 	}
 	if token {
-		issued, err := db.Issue(ctx, store.Grant{Kind: store.Token, User: user.Name, Label: "from the command line", Role: user.Role})
+		issued, err := db.Issue(ctx, store.Grant{Kind: store.Token, User: user.Name, Label: "from the command line", Role: role})
 		return issued.Secret, err
 	}
 	url, err := db.LastURL(ctx)

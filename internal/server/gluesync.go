@@ -156,10 +156,10 @@ func (s *Server) amend(ctx context.Context, name string, create bool, edit func(
 	}
 	doc := was.Masked()
 	if err = edit(&p, doc); err == nil {
-		err = doc.Restore(was)
+		err = cmp.Or(doc.Restore(was), checkHooks(ctx, doc, was))
 	}
 	if err == nil {
-		err = s.defineDraft(&p, doc)
+		err = s.defineDraft(ctx, &p, doc)
 	}
 	switch {
 	case err != nil:
@@ -172,9 +172,9 @@ func (s *Server) amend(ctx context.Context, name string, create bool, edit func(
 }
 
 // defineDraft is define for a document that may lack parts.
-func (s *Server) defineDraft(p *store.Pipeline, doc *config.Document) error {
+func (s *Server) defineDraft(ctx context.Context, p *store.Pipeline, doc *config.Document) error {
 	filled, lacks := fill(doc)
-	if err := s.define(p, filled, api.Text{}); err != nil || len(lacks) == 0 {
+	if err := s.define(ctx, p, filled, api.Text{}); err != nil || len(lacks) == 0 {
 		return err
 	}
 	p.Definition.YAML, p.Outline.Lacks = string(doc.YAML()), "it needs "+strings.Join(lacks, " and ")+"; edit it to add them"

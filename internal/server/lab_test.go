@@ -13,6 +13,7 @@ import (
 	"net/http/cookiejar"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -63,7 +64,11 @@ func newLab(t *testing.T, options server.Options) *lab {
 	l.options.StateDir, l.options.Listen, l.options.Name = t.TempDir(), "127.0.0.1:0", "one"
 	l.options.Log = slog.New(slog.NewTextHandler(&l.said, nil))
 	l.start()
-	t.Cleanup(func() { l.stop() })
+	t.Cleanup(func() {
+		if l.stop(); t.Failed() {
+			t.Log("its log:\n" + strings.Join(regexp.MustCompile(`time=.*`).FindAllString(l.said.String(), -1), "\n"))
+		}
+	})
 	l.admin = l.withToken("root", api.Admin)
 	return l
 }

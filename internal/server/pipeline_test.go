@@ -41,7 +41,7 @@ func TestTrials(t *testing.T) {
 func TestAPipelinesLife(t *testing.T) {
 	eachStore(t, func(l *lab) {
 		s, c := l.newShop(), l.withToken("ada", api.Operator)
-		s.run("dbo.*", "")
+		s.run("dbo.*", "verify: {watch: 0s} # or the run may mend the row that is spoilt below")
 		c.gets(http.StatusConflict, "POST /pipelines", textOf(strings.Replace(s.yaml("orders", ""), "name: shop", "name: SHOP", 1)), "already")
 		c.gets(http.StatusOK, "GET /pipelines/shop/tables?search=ORD", "", `"total":1`, `"state":"following"`, `"copied_rows":2`)
 		c.gets(http.StatusOK, "GET /server", "", `"pipelines":1`)
@@ -114,6 +114,8 @@ func TestAPipelinesLife(t *testing.T) {
 		s.expect("the index", s.pg("select count(*) from pg_indexes where tablename = 'orders' and indexdef like '%(label)'"), "1")
 		c.sees("/pipelines/shop", `"health":"finished"`)
 
+		c.gets(http.StatusConflict, "POST /pipelines/shop/start", `{"from": "copy"}`, "undo the cutover")
+
 		c.job(api.JobDone, "DELETE /pipelines/shop", "", "removed")
 		c.gets(http.StatusNotFound, "GET /pipelines/shop", "")
 		s.expect("our objects", s.ourObjects(), "0")
@@ -168,6 +170,9 @@ func TestATeardownFromOutsideIsNotUndone(t *testing.T) {
 	}))
 	s.admin.sees("/pipelines/shop", `"started":false`)
 	s.admin.gets(http.StatusOK, "GET /notifications", "", "has been torn down")
+	if open := s.admin.call("GET /notifications", "").body; strings.Contains(open, `"severity":"error"`) {
+		t.Errorf("it was also reported as a fault: %s", open)
+	}
 	s.expect("our objects", s.ourObjects(), "0")
 }
 

@@ -1,13 +1,17 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"path"
 	"reflect"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -88,7 +92,7 @@ func (s *Server) newAPI(mux *http.ServeMux) huma.API {
 	})
 	schemas.RegisterTypeAlias(reflect.TypeFor[config.Document](), reflect.TypeFor[documentSchema]())
 	return humago.New(mux, huma.Config{
-		Formats: huma.DefaultFormats, DefaultFormat: "application/json", RejectUnknownQueryParameters: true,
+		Formats: map[string]huma.Format{"application/json": jsonFormat, "json": jsonFormat}, DefaultFormat: "application/json", RejectUnknownQueryParameters: true,
 		OpenAPI: &huma.OpenAPI{
 			OpenAPI: "3.1.0",
 			Info:    &huma.Info{Title: "Syphon", Version: "1"},
@@ -98,6 +102,14 @@ func (s *Server) newAPI(mux *http.ServeMux) huma.API {
 		},
 	})
 }
+
+// jsonFormat takes a byte order mark, and refuses what Go would read with characters replaced.
+var jsonFormat = huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: func(data []byte, into any) error {
+	if !utf8.Valid(data) {
+		return errors.New("it is not UTF-8; send it as that")
+	}
+	return json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), into)
+}}
 
 // documentSchema leaves the checking of a document to its own decoder, whose errors are better.
 type documentSchema struct{}

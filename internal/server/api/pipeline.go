@@ -29,6 +29,7 @@ type Pipeline struct {
 	Health  Health   `json:"health" enum:"failing,warning,starting,healthy,paused,stopped,finished,draft"`
 	Message string   `json:"message,omitempty" doc:"Why it has that health, and what to do."`
 	Started bool     `json:"started" doc:"It has been started and not stopped, so it runs whenever it can."`
+	From    string   `json:"from,omitempty" enum:"copy,now" doc:"A start that was asked for, and has yet to get under way on some target."`
 	Host    string   `json:"host,omitempty" doc:"The server that holds it."`
 	Source  Source   `json:"source"`
 	Targets []Target `json:"targets"`
@@ -100,7 +101,7 @@ type Document struct {
 
 // Start is how a run begins.
 type Start struct {
-	From string `json:"from,omitempty" enum:"stopped,copy,now" doc:"Where it stopped (the default, which copies new tables), with a full copy, or now."`
+	From string `json:"from,omitempty" enum:"stopped,copy,now" doc:"Where it stopped, which copies new tables; with a full copy; or now. By default the first, unless one of the others is still to get under way."`
 }
 
 // NewPipeline is stopped unless it has Start.

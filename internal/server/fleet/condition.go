@@ -221,5 +221,8 @@ func Describe(e store.Entry) api.Pipeline {
 	case e.Host == "" && e.Started && p.Health != api.Failing:
 		p.Health, p.Message, p.Rate = api.Starting, "it is waiting for a server to take it over", 0
 	}
+	if p.From = e.From; p.From != "" && !p.Started {
+		p.Message = "it will start " + map[string]string{"copy": "with a full copy", "now": "from now"}[p.From] + ", as was last asked, unless you choose another start"
+	}
 	return p
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,21 +24,22 @@ const (
 	Forget = "no"
 )
 
-// remove leaves the pipeline stopped if the teardown fails.
+// remove stops the pipeline only once a teardown has been planned.
 func (j *job) remove(ctx context.Context, stored store.Pipeline, log *slog.Logger) (string, error) {
 	u := j.unit
-	if err := u.Store.SetStarted(ctx, u.name, false, ""); err != nil {
-		return "", err
-	}
-	if err := j.awaitRound(ctx); err != nil {
-		return "", err
-	}
 	message := "The pipeline has been removed. Whatever it had set up on the source is still there."
 	if j.Request.Teardown != Forget && stored.Outline.Lacks == "" {
-		if err := j.tearDown(ctx, stored, log); err != nil {
+		found, err := j.tearDown(ctx, stored, log)
+		if err != nil {
 			return "", err
 		}
-		message = "The pipeline has been removed, with all that it had set up on the source. The copied rows stay on the target."
+		source := stored.Outline.Source.Address
+		if message = "The pipeline has been removed, with all that it had set up on " + source + "."; !found {
+			message = "The pipeline has been removed. It had nothing on " + source + "; no other source was looked at."
+		}
+		message += " The copied rows stay on the target."
+	} else if err := j.stopRun(ctx); err != nil {
+		return "", err
 	}
 	// The unit is stopped as soon as its pipeline is gone.
 	ctx = context.WithoutCancel(ctx)
@@ -50,6 +52,13 @@ func (j *job) remove(ctx context.Context, stored store.Pipeline, log *slog.Logge
 	return message, u.notify(ctx, nil, func(string) bool { return true })
 }
 
+func (j *job) stopRun(ctx context.Context) error {
+	if err := j.unit.Store.SetStarted(ctx, j.Pipeline, false); err != nil {
+		return err
+	}
+	return j.awaitRound(ctx)
+}
+
 // awaitRound returns once the unit has ended the run of any earlier generation.
 func (j *job) awaitRound(ctx context.Context) error {
 	for j.unit.Wake(); ; pause(ctx, 50*time.Millisecond, nil) {
@@ -60,22 +69,37 @@ func (j *job) awaitRound(ctx context.Context) error {
 	}
 }
 
-func (j *job) tearDown(ctx context.Context, stored store.Pipeline, log *slog.Logger) error {
+// tearDown reports whether the source had anything to remove.
+func (j *job) tearDown(ctx context.Context, stored store.Pipeline, log *slog.Logger) (found bool, err error) {
+	const otherwise = "%w; if that cannot be mended, remove the pipeline without teardown, and what it has on the source by hand"
 	group, closeGroup, err := j.unit.open(stored, log)
 	if err != nil {
-		return err
+		return false, fmt.Errorf(otherwise, err)
 	}
 	defer closeGroup()
 	if j.Request.Teardown != Force {
 		if err := Reach(ctx, group); err != nil {
-			return fmt.Errorf("%w; if the target is gone for good, remove the pipeline by force", err)
+			return false, fmt.Errorf("%w; if the target is gone for good, remove the pipeline by force", err)
 		}
 	}
 	plans, err := group.PlanTeardown(ctx, nil)
-	if err != nil {
-		return err
+	if err = cmp.Or(err, pipeline.Refusal(plans)); err != nil {
+		return false, fmt.Errorf(otherwise, err)
 	}
-	return group.Teardown(ctx, plans, true)
+	// The run may have set up more before it ends.
+	if err = j.stopRun(ctx); err == nil {
+		plans, err = group.PlanTeardown(ctx, nil)
+	}
+	found = slices.ContainsFunc(plans, func(p pipeline.Plan) bool { return len(p.Steps) > 0 })
+	if err == nil {
+		err = group.Teardown(ctx, plans, true)
+	}
+	if err != nil && stored.Started {
+		const news = "its removal has failed, so it is stopped while the source may go on capturing; start it, or remove it again"
+		j.unit.announce(context.WithoutCancel(ctx), "removal", news)
+		err = fmt.Errorf("%w (%s)", err, news)
+	}
+	return found, err
 }
 
 // removeTables changes the document first. If the teardown then fails, the tables show as

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -187,18 +188,21 @@ func (u *unit) run(ctx context.Context, group pipeline.Group, stored store.Pipel
 	if err := u.awaitAddress(ctx, &group[0].Config.Source); err != nil {
 		return err
 	}
-	began := time.Now()
+	began, pending := time.Now(), stored
+	var recording sync.Mutex
 	err := group.Run(ctx, u.monitor.Observe(pipeline.RunOptions{
-		From: pipeline.Restart(stored.From), FromID: stored.Generation, Entitled: u.entitled,
-		UnderWay: func() {
-			// No table starts until this is forgotten. After an edit, a second `from: now` would skip changes.
-			for stored.From != "" && u.Store.UnderWay(ctx, u.name, stored.Generation) != nil && ctx.Err() == nil {
-				pause(ctx, tickInterval, nil)
-			}
+		From: pipeline.Restart(stored.From), FromID: stored.FromID, Begun: stored.Begun, Entitled: u.entitled,
+		UnderWay: func(target string) {
+			recording.Lock()
+			defer recording.Unlock()
+			u.recordStart(ctx, &pending, group, target)
 			u.update(ctx, func(c *condition) { c.running, c.finished, c.fault, c.since = true, false, "", time.Now() })
 			u.monitor.Refresh()
 		},
 	}))
+	if ctx.Err() != nil && err != nil && u.condition().running && !errors.Is(err, context.Canceled) && !errors.Is(err, context.Cause(ctx)) && !errors.Is(err, pipeline.ErrFenced) {
+		u.announce(context.WithoutCancel(ctx), "unclean", "the run did not end cleanly: "+Reword(err.Error()))
+	}
 	if u.condition().running && time.Since(began) > soundRun {
 		u.failures = 0
 	}
@@ -207,6 +211,21 @@ func (u *unit) run(ctx context.Context, group pipeline.Group, stored store.Pipel
 		return u.afterFence(ctx, group, err)
 	}
 	return err
+}
+
+// recordStart holds a target's tables back until From cannot act on them again, as it would
+// on one that is added later.
+func (u *unit) recordStart(ctx context.Context, p *store.Pipeline, group pipeline.Group, target string) {
+	if p.From == "" {
+		return
+	}
+	p.Begun = append(slices.Clip(p.Begun), target)
+	if !slices.ContainsFunc(group, func(other *pipeline.Pipeline) bool { return !slices.Contains(p.Begun, other.Config.Target.Name) }) {
+		p.From, p.Begun = "", nil
+	}
+	for u.Store.UnderWay(ctx, *p) != nil && ctx.Err() == nil {
+		pause(ctx, tickInterval, nil)
+	}
 }
 
 // entitled stops the unit if another host has its lease, and waits for as long as that cannot be told.
@@ -250,7 +269,10 @@ func (u *unit) afterFence(ctx context.Context, group pipeline.Group, fenced erro
 			gone, err := hasNoState(ctx, p)
 			if err == nil && gone {
 				u.announce(ctx, "torn down", "it has been torn down, or its target has lost its state, so it has been stopped; use “Remove”, or “Start” to set it up again")
-				err = u.Store.SetStarted(ctx, u.name, false, "")
+				if err = u.Store.SetStarted(ctx, u.name, false); err == nil {
+					u.Wake()
+					<-ctx.Done()
+				}
 			}
 			if err == nil || change.IsRefusedLogin(err) {
 				break
@@ -258,7 +280,7 @@ func (u *unit) afterFence(ctx context.Context, group pipeline.Group, fenced erro
 			pause(ctx, longestPassingPause, u.nudged)
 		}
 	}
-	return change.Transient(fmt.Errorf("%w; stop any `syphon run` of it", fenced))
+	return change.Transient(fmt.Errorf("%w; end that process, since the two take the pipeline from each other", fenced))
 }
 
 func hasNoState(ctx context.Context, p *pipeline.Pipeline) (bool, error) {

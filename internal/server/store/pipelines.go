@@ -33,8 +33,10 @@ type Pipeline struct {
 	// Revision rises with each change to the definition.
 	Revision int64
 	Started  bool
-	// From is where the next run starts, until one has got under way.
-	From string
+	// From is where a target starts, until it has Begun. It is forgotten once all have.
+	// FromID tells one such request from another.
+	From, FromID string
+	Begun        []string
 	// Generation changes whenever the holder must start afresh.
 	Generation string
 	// Holder is the ID of the host that has the lease, or empty.
@@ -48,14 +50,14 @@ func (s *Store) Pipeline(ctx context.Context, name string) (Pipeline, error) {
 	return one(ctx, s.durable, func(p *Pipeline) []any {
 		return []any{
 			&p.Name, fromSealed(s.key, &p.Definition, func() string { return documentPlace(p.Name) }), fromJSON(&p.Outline),
-			&p.Revision, &p.Started, &p.From, &p.Generation, &p.Holder,
+			&p.Revision, &p.Started, &p.From, &p.FromID, fromJSON(&p.Begun), &p.Generation, &p.Holder,
 		}
-	}, "select p.name, sealed, outline, revision, started, start_from, generation, coalesce(h.id, '') from "+withHolder+" where p.id = $1", fold(name))
+	}, "select p.name, sealed, outline, revision, started, start_from, start_id, begun, generation, coalesce(h.id, '') from "+withHolder+" where p.id = $1", fold(name))
 }
 
 // AddPipeline takes Name, Definition, Outline, Started and From.
 func (s *Store) AddPipeline(ctx context.Context, p Pipeline) error {
-	return s.durable.change(ctx, ErrConflict, "insert into pipelines values ($1, $2, $3, $4, 1, $5, $6, $7, 0, '') on conflict do nothing",
+	return s.durable.change(ctx, ErrConflict, "insert into pipelines values ($1, $2, $3, $4, 1, $5, $6, $7, 'null', $7, 0, '') on conflict do nothing",
 		fold(p.Name), p.Name, s.key.Seal(toJSON(p.Definition), documentPlace(p.Name)), toJSON(p.Outline), p.Started, p.From, rand.Text())
 }
 
@@ -65,14 +67,19 @@ func (s *Store) Redefine(ctx context.Context, p Pipeline) error {
 		s.key.Seal(toJSON(p.Definition), documentPlace(p.Name)), toJSON(p.Outline), rand.Text(), fold(p.Name), p.Revision)
 }
 
-// SetStarted starts or stops a pipeline.
-func (s *Store) SetStarted(ctx context.Context, name string, started bool, from string) error {
-	return s.durable.change(ctx, ErrNotFound, "update pipelines set started = $1, start_from = $2, generation = $3 where id = $4", started, from, rand.Text(), fold(name))
+// SetStarted starts or stops a pipeline, and leaves From as it is.
+func (s *Store) SetStarted(ctx context.Context, name string, started bool) error {
+	return s.durable.change(ctx, ErrNotFound, "update pipelines set started = $1, generation = $2 where id = $3", started, rand.Text(), fold(name))
 }
 
-// UnderWay forgets From, so that a restart goes on where the run stopped.
-func (s *Store) UnderWay(ctx context.Context, name, generation string) error {
-	return s.durable.exec(ctx, "update pipelines set start_from = '' where id = $1 and generation = $2", fold(name), generation)
+// StartFrom starts a pipeline, and replaces From.
+func (s *Store) StartFrom(ctx context.Context, name, from string) error {
+	return s.durable.change(ctx, ErrNotFound, "update pipelines set started = true, start_from = $1, start_id = $2, begun = 'null', generation = $2 where id = $3", from, rand.Text(), fold(name))
+}
+
+// UnderWay stores From and Begun, unless there has been another request since FromID.
+func (s *Store) UnderWay(ctx context.Context, p Pipeline) error {
+	return s.durable.exec(ctx, "update pipelines set start_from = $1, begun = $2 where id = $3 and start_id = $4", p.From, toJSON(p.Begun), fold(p.Name), p.FromID)
 }
 
 // Nudge has the holder take new figures, and try at once a run that has ended.

@@ -23,6 +23,7 @@ type Entry struct {
 	Name    string
 	Outline Outline
 	Started bool
+	From    string
 	// Host is the holder's name, or empty.
 	Host string
 	// Summary is its last report, if any. Current is set if that is of its present generation.
@@ -33,8 +34,8 @@ type Entry struct {
 // Entries lists the pipeline of that name, or all if it is empty.
 func (s *Store) Entries(ctx context.Context, name string) ([]Entry, error) {
 	return list(ctx, s.figures, func(e *Entry) []any {
-		return []any{&e.Name, fromJSON(&e.Outline), &e.Started, &e.Host, fromJSON(&e.Summary), &e.Current}
-	}, "select p.name, outline, started, coalesce(h.name, ''), r.summary, coalesce(r.generation, '') = p.generation from "+withHolder+
+		return []any{&e.Name, fromJSON(&e.Outline), &e.Started, &e.From, &e.Host, fromJSON(&e.Summary), &e.Current}
+	}, "select p.name, outline, started, start_from, coalesce(h.name, ''), r.summary, coalesce(r.generation, '') = p.generation from "+withHolder+
 		" left join reports r on r.pipeline = p.id where $1 in ('', p.id) order by p.id", fold(name))
 }
 

@@ -59,6 +59,8 @@ create table pipelines (
 	revision bigint not null,
 	started boolean not null,
 	start_from text not null,
+	start_id text not null,
+	begun {bytes} not null,
 	generation text not null,
 	nudges bigint not null,
 	holder text not null

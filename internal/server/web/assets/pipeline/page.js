@@ -57,6 +57,7 @@ function actions(p) {
   return [
     p.health === 'draft' ? linkButton('Finish setting up', edit, {kind: 'primary'})
       : !p.started && button('Start', () => act.start(name), {kind: 'primary', icon: 'play'}),
+    p.started && p.health === 'failing' && button('Try again', () => act.start(name), {icon: 'reload'}),
     active && paused + (p.states.stopped ?? 0) > 0 && button('Resume all', () => act.resume(name, [{}]), {icon: 'play'}),
     active && p.started && paused < p.tables && button('Pause all', () => act.pause(name, [{}]), {icon: 'pause'}),
     p.started && button('Stop', () => act.stop(name), {icon: 'stop'}),
