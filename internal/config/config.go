@@ -95,6 +95,7 @@ type Source struct {
 	OnInvalidText      Policy        `key:"on_invalid_text" oneof:"stop replace"`
 
 	RepAgent     RepAgent `key:"repagent"`
+	LogScan      LogScan  `key:"logscan"`
 	Spool        Spool    `key:"spool"`
 	Ack          string   `key:"ack" oneof:"spool target"`
 	ExcludeUsers []string `key:"exclude_users"`
@@ -126,6 +127,7 @@ type Capture string
 const (
 	CaptureTriggers Capture = "triggers"
 	CaptureRepAgent Capture = "repagent"
+	CaptureLogScan  Capture = "logscan"
 	CaptureDBTran   Capture = "dbtran"
 	CaptureNone     Capture = "none"
 )
@@ -282,6 +284,7 @@ func defaults() *Pipeline {
 			OnFull:             "hold",
 			OnInvalidText:      Stop,
 			RepAgent:           RepAgent{Listen: ":5100"},
+			LogScan:            defaultLogScan(),
 			Spool:              Spool{Limit: 10 << 30},
 			Ack:                "spool",
 			LogWarning:         1 << 30,
