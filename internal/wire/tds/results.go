@@ -31,6 +31,7 @@ type Results struct {
 
 	err      error
 	messages []Error
+	listen   func(*Error)
 }
 
 // NextResult advances to the next result set, the first too, skipping unread
@@ -80,6 +81,9 @@ func (r *Results) Err() error { return r.err }
 
 // Messages returns the informational messages so far, up to the first 1,000.
 func (r *Results) Messages() []Error { return r.messages }
+
+// Listen has the informational messages from now on given to listen, and not kept.
+func (r *Results) Listen(listen func(*Error)) { r.listen = listen }
 
 // Drain reads to the end of the reply, letting the batch run, and returns Err.
 func (r *Results) Drain() error {
@@ -173,6 +177,8 @@ func (r *Results) onMessage(token byte, body []byte) error {
 	case e.Severity > maxInfoSeverity:
 		r.setError(e)
 		r.fatal = r.fatal || e.Severity >= fatalSeverity
+	case r.listen != nil:
+		r.listen(e)
 	case len(r.messages) < maxMessages:
 		r.messages = append(r.messages, *e)
 	}
