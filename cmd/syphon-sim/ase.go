@@ -44,6 +44,12 @@ func aseCommand() *cobra.Command {
 	flags.IntVar(&f.LTLVersion, "ltl-version", 0, "740, 750 or 760 (default 760, or 740 with --version 15.7)")
 	flags.BoolVar(&f.KeyUpdatesInPlace, "key-updates-in-place", false, "log a key update of several rows as updates, not as deletes and inserts")
 	flags.BoolVar(&f.OmitLongColumns, "omit-long-columns", false, "leave do_not_replicate columns out of replicated rows")
+	flags.StringVar(&f.Devices, "devices", "", "keep pages and a full log, for dbcc log, with device files in this `folder`")
+	flags.BoolVar(&f.BigEndian, "big-endian", false, "store rows and pages as a big-endian host does")
+	flags.BoolVar(&f.MixedLog, "mixed-log", false, "put the log on the data's devices")
+	flags.BoolVar(&f.RawDevice, "raw-device", false, "report one data device as a raw partition, and write no file for it")
+	flags.BoolVar(&f.EncryptedDatabase, "encrypted-database", false, "report the database as encrypted, and scramble its pages")
+	flags.BoolVar(&f.TornWrites, "torn-writes", false, "write some pages in two halves")
 	flags.StringVar(&f.cert, "tls-cert", "", "serve TLS with the certificate in this PEM `file`")
 	flags.StringVar(&f.key, "tls-key", "", "PEM `file` with the certificate's key")
 	return cmd

@@ -29,6 +29,7 @@ func (s *session) dumpLog(name string, toDevice bool) {
 	}
 	s.srv.logFull.Store(false)
 	db.logCheckpoint()
+	db.checkpoint(true)
 }
 
 func (s *session) extendDatabase(name string, log bool) {
@@ -39,6 +40,10 @@ func (s *session) extendDatabase(name string, log bool) {
 		s.srv.logFull.Store(false)
 	}
 }
+
+const reorgCommand = "REORG REBUILD"
+
+func (s *session) reorganize(name tsql.Name) { s.redefine(name, reorgCommand, func(*object) {}) }
 
 // updateStatistics only checks its names and rights: plans here use no statistics.
 func (s *session) updateStatistics(stmt *tsql.UpdateStatistics, within *object) {

@@ -184,7 +184,7 @@ func (s *session) enableAgent(db *database, server, user, password string) {
 	settings.set("rs username", user)
 	settings.set("rs password", password)
 	db.agent = agentThread{settings: settings}
-	db.log.Hold()
+	db.holdLog()
 	s.print("Replication Agent enabled for database '%s'. The Replication Agent thread needs to be started using sp_start_rep_agent.", db.name)
 }
 
@@ -194,7 +194,7 @@ func (s *session) disableAgent(db *database, how string) {
 	}
 	db.needAgentStopped()
 	if db.agent = (agentThread{}); how == "" && !s.srv.deviates(PointKept) {
-		db.log.Release()
+		db.releaseLog()
 	}
 	s.print("Replication Agent disabled for database '%s'.", db.name)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
+	"github.com/syphon-cdc/syphon/internal/sim/ase/disk"
 	"github.com/syphon-cdc/syphon/internal/sim/ase/translog"
 	"github.com/syphon-cdc/syphon/internal/sim/sched"
 	"github.com/syphon-cdc/syphon/internal/sim/store"
@@ -71,6 +72,7 @@ type database struct {
 	objects []*object // by rising id
 	log     *translog.Log
 	agent   agentThread
+	disk    *disk.Database // nil without devices
 }
 
 type column struct {
@@ -80,6 +82,7 @@ type column struct {
 	identity    bool
 	encrypted   bool
 	inRowLength int // only recorded
+	compression int // of a long value; only recorded
 	// fallback is the default, and computed the expression of a computed column.
 	fallback, computed *object
 	materialized       bool
@@ -127,7 +130,9 @@ type object struct {
 type table struct {
 	home         *database
 	heap         *store.Heap
+	pages        *disk.Table // nil without devices
 	scheme       string
+	compression  int // the bits of sysstat3; only recorded
 	indexes      []*index
 	children     []*object // in the order of creation
 	referencedBy []*object

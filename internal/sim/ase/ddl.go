@@ -19,6 +19,14 @@ const (
 	maxKeyColumns      = 31
 )
 
+// The bits of sysobjects.sysstat3.
+const (
+	lobCompressed   = 0x800
+	rowCompressed   = 0x1000
+	pageCompressed  = 0x2000
+	holdsCompressed = 0x4000
+)
+
 // maxKeySize is by page size.
 var maxKeySize = map[int]int{2048: 600, 4096: 1250, 8192: 2600, 16384: 5300}
 
@@ -32,7 +40,10 @@ func (s *session) createDatabase(name string) {
 	if s.srv.database(name) != nil {
 		panic(errorf(1801, "Database '%s' already exists.", name))
 	}
-	s.srv.addDatabase(len(s.srv.databases)+2, name)
+	id := len(s.srv.databases) + 2
+	storage, err := s.srv.openDevices(id, name)
+	mustWrite(err)
+	s.srv.addDatabase(id, name).disk = storage
 }
 
 func (s *session) mustBeNew(name tsql.Name) {
@@ -55,6 +66,7 @@ func (s *session) newTable(name tsql.Name, scheme string, define func(*object)) 
 		panic(err)
 	}
 	s.logDefinition(o.db, "CREATE TABLE")
+	s.storeCreated(o, "CREATE TABLE")
 	return o
 }
 
@@ -62,6 +74,10 @@ func (s *session) createTable(stmt *tsql.CreateTable) {
 	s.newTable(stmt.Table, stmt.LockScheme, func(o *object) {
 		o.identityGap = stmt.IdentityGap
 		s.addColumns(o, stmt.Columns)
+		o.compression = map[string]int{"row": rowCompressed, "page": pageCompressed}[stmt.Compression] | bit(stmt.LOBCompression > 0, lobCompressed)
+		for _, col := range o.columns {
+			col.compression = cmp.Or(col.compression, bit(col.typ.Kind.IsLong(), stmt.LOBCompression))
+		}
 		s.checkShape(o)
 		s.addConstraints(o, stmt.Constraints)
 	})
@@ -97,7 +113,8 @@ func (s *session) defineColumn(o *object, def tsql.ColumnDef) *column {
 	if k := col.typ.Kind; col.identity && (col.typ.Scale != 0 || k == datum.Bit || !k.IsExact()) {
 		panic(errorf(2764, "Identity field '%s' must be an integer or a numeric with a scale of 0, and not null allowed.", def.Name))
 	}
-	if col.inRowLength = def.InRowLength; def.InRow && !col.typ.Kind.IsLong() {
+	col.inRowLength, col.compression = def.InRowLength, def.Compression
+	if (def.InRow || def.Compression > 0) && !col.typ.Kind.IsLong() {
 		panic(errorf(2716, "Can't specify a length, scale or storage property on type '%s'.", def.Type.Name))
 	}
 	return col
@@ -235,7 +252,10 @@ func (s *session) redefine(name tsql.Name, command string, change func(o *object
 		return o
 	}, sched.Exclusive)
 	defer s.srv.changed(o)
-	change(o)
+	was := *o.table
+	if change(o); o.pages != nil {
+		s.storeRedefined(o, command, &was)
+	}
 	if command == truncateCommand {
 		s.logTruncate(o)
 		return
@@ -354,6 +374,8 @@ func (c *compiler) selectInto(name tsql.Name, q *query) func() flow {
 			s.checkShape(o)
 		})
 		s.lock(o.table, sched.Write)
+		s.filling = o
+		defer func() { s.filling = nil }()
 		w, identity := c.writer(o), slices.IndexFunc(o.columns, func(col *column) bool { return col.identity })
 		return s.finished(s.drain(c.coerce(q, o.columns, datum.Store), func(row []datum.Value) {
 			if copy(w.values, row); identity >= 0 && row[identity].Null && !o.columns[identity].nullable {
@@ -406,6 +428,7 @@ func (s *session) drop(stmt *tsql.Drop) {
 				panic(errorf(3712, "Cannot drop table '%s' because it still has referential integrity constraints.", name))
 			}
 			if done = s.lookup(name, nil) == o; done && (kind != kindTrigger || !s.srv.deviates(DropTriggerIgnored)) {
+				s.storeDropped(o, command)
 				s.unregister(o)
 				s.logDefinition(o.db, command)
 			}

@@ -114,6 +114,34 @@ const (
 	PointKept              Deviation = "point-kept"
 )
 
+// The deviations that need Options.Devices.
+const (
+	LogIgnoresPlace         Deviation = "log-ignores-place"
+	LogIgnoresCount         Deviation = "log-ignores-count"
+	LogSilentWhenGone       Deviation = "log-silent-when-gone"
+	LogOmitsRows            Deviation = "log-omits-rows"
+	LogOmitsPage            Deviation = "log-omits-page"
+	LogRenamesDOL           Deviation = "log-renames-dol"
+	LogMarkedInPlace        Deviation = "log-marked-in-place"
+	LogDeferredOldRows      Deviation = "log-deferred-old-rows"
+	LogOmitsCLR             Deviation = "log-omits-clr"
+	LogCommitsRollback      Deviation = "log-commits-rollback"
+	LogOmitsTruncate        Deviation = "log-omits-truncate"
+	LogOmitsSplit           Deviation = "log-omits-split"
+	LogOmitsForward         Deviation = "log-omits-forward"
+	LogOmitsIndexKeys       Deviation = "log-omits-index-keys"
+	LogOmitsLongUpdate      Deviation = "log-omits-long-update"
+	RowsReversedNumeric     Deviation = "rows-reversed-numeric"
+	RowsNoAdjustTable       Deviation = "rows-no-adjust-table"
+	RowsForwardOffsets      Deviation = "rows-forward-offsets"
+	PageHeaderLonger        Deviation = "page-header-longer"
+	CheckpointWritesNothing Deviation = "checkpoint-writes-nothing"
+	PageIDRefused           Deviation = "pageid-refused"
+	PageIDIgnored           Deviation = "pageid-ignored"
+	PointNotSet             Deviation = "point-not-set"
+	DumpPassesPoint         Deviation = "dump-passes-point"
+)
+
 var effects = map[Deviation]string{
 	UnsignedCapped:         "an unsigned bigint is sent as at most 2^63 - 1",
 	MoneyInCents:           "money is sent with two decimals",
@@ -204,6 +232,31 @@ var effects = map[Deviation]string{
 	PointUnlisted:          "syslogshold has no row for the secondary truncation point",
 	PointStays:             "the secondary truncation point does not follow the answers to get truncation",
 	PointKept:              "neither dbcc settrunc nor disabling the Replication Agent releases the secondary truncation point",
+
+	LogIgnoresPlace:         "dbcc log starts at the oldest record, whatever place it is given",
+	LogIgnoresCount:         "dbcc log lists every record, whatever count it is given",
+	LogSilentWhenGone:       "dbcc log lists nothing, with no error, from a place that is not in the log",
+	LogOmitsRows:            "dbcc log prints no rows",
+	LogOmitsPage:            "dbcc log prints no pageno",
+	LogRenamesDOL:           "dbcc log has other names for the records of data-only locking",
+	LogMarkedInPlace:        "an update of a marked table is logged as that of an unmarked one",
+	LogDeferredOldRows:      "the INOOP of a deferred update has the old row",
+	LogOmitsCLR:             "a rollback logs no compensation records",
+	LogCommitsRollback:      "a rollback is logged as a commit",
+	LogOmitsTruncate:        "truncate table logs no TRUNCTAB",
+	LogOmitsSplit:           "a page split logs no SPLIT",
+	LogOmitsForward:         "a row that is forwarded logs no DOL_ROW_FORWARD",
+	LogOmitsIndexKeys:       "a key that is changed in place logs no index records",
+	LogOmitsLongUpdate:      "an update of only long values logs nothing for the row",
+	RowsReversedNumeric:     "a stored numeric has its lowest byte first",
+	RowsNoAdjustTable:       "an allpages row has no adjust table",
+	RowsForwardOffsets:      "a data-only row has its offsets in the order of its columns",
+	PageHeaderLonger:        "a page has 8 more bytes before its header",
+	CheckpointWritesNothing: "a checkpoint writes no pages",
+	PageIDRefused:           "dbcc settrunc has no pageid",
+	PageIDIgnored:           "dbcc settrunc with pageid has no effect",
+	PointNotSet:             "dbcc settrunc with valid has no effect",
+	DumpPassesPoint:         "dump transaction frees the log beyond the secondary truncation point",
 }
 
 // Deviations lists them all, by name.

@@ -39,7 +39,7 @@ func (o *object) isLogged() bool { return o.marking != nil || o.db.log.Held() }
 
 func (db *database) isLogFull() bool {
 	limit := db.srv.opts.LogPages
-	return limit > 0 && db.log.Pages() >= limit
+	return limit > 0 && db.logPages() >= limit
 }
 
 // awaitLogSpace suspends the session while a log is full. Other sessions may run before it returns.
@@ -51,7 +51,11 @@ func (s *session) awaitLogSpace(db *database) {
 	db.logCheckpoint() // or the truncation point could never pass the last transaction's begin
 	s.suspended = true
 	defer func() { s.suspended = false }()
+	db.checkpoint(false)
 	for db.isLogFull() {
+		if db.disk != nil && db.options["trunc log on chkpt"] {
+			db.disk.TruncateLog()
+		}
 		s.Sleep(time.Now().Add(suspendedPoll))
 	}
 }
@@ -125,7 +129,10 @@ func (s *session) logEnd(committed bool) {
 	for _, b := range s.branches {
 		b.log.End(b.Transaction, how, now())
 	}
-	s.branches = reuse(s.branches)
+	for _, b := range s.diskBranches {
+		b.End(committed && (s.explicit || len(s.undo) > 0))
+	}
+	s.branches, s.diskBranches = reuse(s.branches), reuse(s.diskBranches)
 }
 
 // logEmpty logs a transaction of which an agent sends only the name.
@@ -233,8 +240,11 @@ func (s *session) logLongValue(b *branch, row *translog.Record, column int) {
 	}
 }
 
-// logPage is where the session's transaction starts in a log, or would if it had been logged.
+// logPage is where the session's transaction, which is the oldest, starts in a log, or would if it had been logged.
 func (s *session) logPage(db *database) uint32 {
+	if db.disk != nil {
+		return cmp.Or(db.disk.Extent().OldestOpen, db.disk.Extent().Last)
+	}
 	if i := slices.IndexFunc(s.branches, func(b branch) bool { return b.log == db.log }); i >= 0 {
 		return s.branches[i].Begin.Page()
 	}

@@ -90,6 +90,7 @@ func (s *session) remark(name string, change func(o *object)) {
 	change(o)
 	s.srv.changed(o)
 	s.logEmpty(o.db, markingTransaction)
+	s.storeDefinition(o.db, markingTransaction, nil, sysobjectsID)
 }
 
 func (s *session) setReplicatedTable(args []string) {

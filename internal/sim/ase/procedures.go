@@ -286,6 +286,7 @@ func (s *session) rename(args []string) {
 	o.name, o.db.byName[s.srv.key(o.owner, name)] = name, o
 	s.srv.changed(o)
 	s.logDefinition(o.db, "sp_rename")
+	s.storeDefinition(o.db, "sp_rename", nil, sysobjectsID)
 	s.print("Object name has been changed.")
 }
 

@@ -128,6 +128,7 @@ func (s *session) grant(g *tsql.Grant) {
 	*list = updated
 	s.srv.changed(o)
 	s.logDefinition(db, "GRANT REVOKE")
+	s.storeDefinition(db, "GRANT REVOKE", nil, sysprotectsID)
 }
 
 func (s *session) grantee(db *database, name string) int {

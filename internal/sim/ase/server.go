@@ -6,6 +6,7 @@
 // expr.go), and run against heaps and indexes (package store) of encoded rows (package datum). One session at a time
 // holds the engine (package sched).
 // Writes also go to a log (package translog), which a Replication Agent (package repagent) reads beside the engine.
+// With devices, they are also mirrored on pages and in a log of every change (package disk).
 package ase
 
 import (
@@ -17,6 +18,8 @@ import (
 	"io"
 	"log"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -56,6 +59,16 @@ type Options struct {
 	KeyUpdatesInPlace bool
 	// OmitLongColumns leaves do_not_replicate columns out of LTL rows. By default they have a status and no value.
 	OmitLongColumns bool
+
+	// Devices is a folder for the device files of demo and of databases created later. It gives them pages, and a log
+	// that dbcc log lists and only a dump or a checkpoint truncates. The options below it need it.
+	Devices           string
+	BigEndian         bool // in rows and pages
+	MixedLog          bool // the log shares the data's devices
+	RawDevice         bool // one data device is a partition, and has no file
+	EncryptedDatabase bool
+	TornWrites        bool // some pages reach their file in two halves
+
 	// ErrorLog is told why an agent lost its connection or stopped. It may be nil.
 	ErrorLog *log.Logger
 }
@@ -108,10 +121,22 @@ func New(opts Options) (*Server, error) {
 		return nil, fmt.Errorf("cannot simulate LTL version %d: use 740, 750 or 760", opts.LTLVersion)
 	case opts.LogPages != 0 && opts.LogPages < minLogPages:
 		return nil, fmt.Errorf("cannot simulate a log of %d pages: use at least %d, or 0 for no limit", opts.LogPages, minLogPages)
+	case opts.Devices == "" && (opts.BigEndian || opts.MixedLog || opts.RawDevice || opts.EncryptedDatabase || opts.TornWrites):
+		return nil, errors.New("the options that shape storage need a folder for the devices: add --devices DIR")
+	case opts.EncryptedDatabase && opts.Version != "16.0":
+		return nil, errors.New("only version 16.0 can encrypt a database")
 	case opts.AgentSecond < 0:
 		return nil, fmt.Errorf("an agent's second cannot last %s", opts.AgentSecond)
 	case opts.Deviation != "" && opts.Deviation.Effect() == "":
 		return nil, fmt.Errorf("there is no deviation %q: `syphon-sim deviations` lists them", opts.Deviation)
+	}
+	if opts.Devices != "" {
+		if opts.Devices, err = filepath.Abs(opts.Devices); err == nil {
+			err = os.MkdirAll(opts.Devices, 0o700)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("make the folder for the devices: %w", err)
+		}
 	}
 	srv := &Server{
 		opts: opts, charset: lenient.Charset{Charset: cs}, engine: sched.NewEngine(), config: slices.Clone(defaultConfig),
@@ -126,7 +151,12 @@ func New(opts Options) (*Server, error) {
 	}
 	tempdb.grants = grants{{0, actions["create table"]}}
 	tempdb.options["select into/bulkcopy/pllsort"] = true
-	srv.addDatabase(4, "demo")
+	if srv.addDatabase(4, "demo").disk, err = srv.openDevices(4, "demo"); err != nil {
+		return nil, fmt.Errorf("create the devices: %w", err)
+	}
+	if opts.Devices != "" {
+		srv.logins[0].roles = append(srv.logins[0].roles, "sybase_ts_role")
+	}
 	return srv, nil
 }
 
@@ -232,11 +262,13 @@ func (r *script) Close() error {
 
 // Run runs a script in a session of its own, as sa in demo. The script is UTF-8, in batches that end with "go". Run
 // stops after the first batch with an error, and returns that as an *Error. An open transaction is rolled back.
-func (srv *Server) Run(ctx context.Context, text string) error {
+func (srv *Server) Run(ctx context.Context, text string) error { return srv.run(ctx, text, false) }
+
+func (srv *Server) run(ctx context.Context, text string, bulk bool) error {
 	srv.enter()
 	s := srv.newSession(srv.logins[0], srv.database("demo"))
 	out := &script{s: s}
-	s.out, s.local = out, true
+	s.out, s.local, s.bulk = out, true, bulk
 	failure := s.open()
 	srv.leave()
 	if failure != nil {

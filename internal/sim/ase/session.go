@@ -74,6 +74,9 @@ type session struct {
 	statements          int  // so far
 	suspended           bool // for a full log
 	author              *translog.Author
+	tracesToClient      bool
+	bulk                bool    // its inserts are logged as fast bcp's
+	filling             *object // by select into
 	transaction
 
 	sched.Task

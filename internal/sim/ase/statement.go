@@ -1,6 +1,7 @@
 package ase
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -101,6 +102,8 @@ func (c *compiler) definition(stmt tsql.Stmt) func() {
 		return func() { s.grant(stmt) }
 	case *tsql.Truncate:
 		return func() { s.truncate(stmt.Table) }
+	case *tsql.Reorg:
+		return func() { s.reorganize(stmt.Table) }
 	case *tsql.UpdateStatistics:
 		return func() { s.updateStatistics(stmt, c.within) }
 	case *tsql.Lock:
@@ -237,6 +240,9 @@ func (s *session) simpleCommand(cmd *tsql.Command, args []expr) {
 			panic(errorf(628, "Attempt to issue 'SAVE TRANsaction' when there is no active transaction."))
 		}
 		s.savepoints = append(s.savepoints, savepoint{cmd.Name, len(s.undo)})
+		for _, b := range s.diskBranches {
+			b.Save(cmd.Name)
+		}
 	case "use":
 		db := s.enterable(cmd.Name)
 		s.out.database(s.db.name, db.name)
@@ -263,6 +269,14 @@ func (s *session) simpleCommand(cmd *tsql.Command, args []expr) {
 		victim.kill()
 	case "dump":
 		s.dumpLog(cmd.Name, len(args) > 0)
+	case "checkpoint":
+		if s.srv.opts.Devices != "" {
+			s.administered(cmp.Or(cmd.Name, s.db.name), "CHECKPOINT", "oper_role").checkpoint(false)
+		}
+	case "log":
+		s.listLog(args)
+	case "traceon", "traceoff":
+		s.trace(args, cmd.Verb == "traceon")
 	case "gettrunc":
 		s.showTruncation()
 	case "settrunc":

@@ -161,11 +161,12 @@ func init() {
 			if v[1].N != syslogsID {
 				panic(unsupported("data_pages of anything but the log"))
 			}
-			if log := s.databaseAt(v, 0).log; log != nil {
-				return num(log.Pages())
+			if db := s.databaseAt(v, 0); db.log != nil {
+				return num(db.logPages())
 			}
 			return zero
 		}),
+		"loginfo": fixed(2, types(intType, nameType), datum.Of(datum.BigInt), (*session).logInfo),
 		"is_rep_agent_enabled": fixed(0, byID, intType, func(s *session, v []datum.Value) datum.Value {
 			return datum.Bool(s.databaseAt(v, 0).agent.settings != nil)
 		}),

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
+	"github.com/syphon-cdc/syphon/internal/sim/ase/disk"
 	"github.com/syphon-cdc/syphon/internal/sim/tsql"
 )
 
@@ -19,6 +20,7 @@ type systemTable struct {
 	name, columns string
 	key           string                      // the column that has the id of the object given to ofObject, if rows can be found by it
 	master        bool                        // only the master database has it
+	physical      bool                        // only a server with devices has it, and its rows are never kept
 	ofObject      func(o *object, add put)    // for each object; kept until that object changes
 	ofDatabase    func(db *database, add put) // kept until any definition changes
 	ofServer      func(s *session, add put)   // never kept
@@ -60,6 +62,12 @@ var systemTables = []*systemTable{
 	{id: 17, name: "sysconstraints", key: "tableid", ofObject: describeConstraints, columns: `colid smallint, constrid int, tableid int, error int, status int, spare2 int`},
 	{id: 30, name: "sysdatabases", master: true, ofServer: describeDatabases, columns: `name sysname not null, dbid smallint,
 		suid int, status smallint, crdate datetime, status2 smallint null, status3 int null, status4 int null`},
+	{id: syspartitionsID, name: "syspartitions", physical: true, ofDatabase: describePartitions, columns: `name longsysname not null,
+		indid smallint, id int, partitionid int, firstpage int, rootpage int`},
+	{id: 31, name: "sysusages", master: true, physical: true, ofServer: describeUsages, columns: `dbid smallint, segmap int,
+		lstart unsigned int, size unsigned int, vstart int, vdevno int`},
+	{id: 35, name: "sysdevices", master: true, physical: true, ofServer: describeDevices, columns: `low int, high int, status smallint,
+		cntrltype smallint, name sysname not null, phyname varchar(127), vdevno int, status2 int null`},
 	{id: 33, name: "syslogins", master: true, ofServer: describeLogins, columns: `suid int, status smallint, dbname sysname,
 		name sysname not null, language varchar(30) null, fullname varchar(30) null`},
 	{id: 34, name: "sysprocesses", master: true, ofServer: describeProcesses, columns: `spid smallint, status char(12), suid int,
@@ -76,10 +84,14 @@ var systemTables = []*systemTable{
 func (srv *Server) addSystemTables(db *database) {
 	s := srv.newSession(nil, db)
 	for _, def := range systemTables {
-		if def.master && db.name != "master" {
+		if def.master && db.name != "master" || def.physical && srv.opts.Devices == "" {
 			continue
 		}
-		stmts, err := tsql.Parse("create table t ("+def.columns+")", tsql.Options{})
+		columns := def.columns
+		if def.name == "sysdatabases" && srv.is16() {
+			columns += ", status5 int null"
+		}
+		stmts, err := tsql.Parse("create table t ("+columns+")", tsql.Options{})
 		if err != nil {
 			panic(err) // the definitions are constants
 		}
@@ -125,7 +137,7 @@ func (s *session) describer(t *object) func(o *object) []string {
 
 func (s *session) systemRows(t *object) *rowset {
 	sys := t.system
-	if sys.version == s.srv.version {
+	if sys.version == s.srv.version && !sys.physical {
 		return sys.set
 	}
 	set := &rowset{}
@@ -183,7 +195,16 @@ func describeObject(o *object, add put) {
 	kinds := map[string]int{kindSystem: 1, kindView: 2, kindTable: 3, kindProcedure: 4, kindDefault: 6, kindCheck: 7, kindTrigger: 8, kindReference: 9}
 	sysstat := kinds[o.kind] | bit(o.marking != nil && !o.db.srv.deviates(MarkUnlisted), math.MinInt16)
 	add(str(o.name), num(o.id), num(o.owner.id), str(o.kind), zero, num(sysstat), zero, num(int16(o.schemaCount)), num(status),
-		o.created, o.created, idOrZero(triggers[0]), idOrZero(triggers[1]), idOrZero(triggers[2]))
+		o.created, o.created, idOrZero(triggers[0]), idOrZero(triggers[1]), idOrZero(triggers[2]),
+		zero, zero, zero, datum.Null, zero, datum.Null, datum.Null, o.status3())
+}
+
+// status3 is sysobjects.sysstat3. A table that compresses its rows is taken to hold some that are compressed.
+func (o *object) status3() datum.Value {
+	if o.table == nil {
+		return zero
+	}
+	return num(o.compression | bit(o.compression&(rowCompressed|pageCompressed) != 0, holdsCompressed))
 }
 
 func describeIndexes(o *object, add put) {
@@ -246,6 +267,7 @@ func (o *object) allColumns() []*column {
 
 func describeColumns(o *object, add put) {
 	bits := 0
+	offsets, _ := disk.Offsets(storedColumns(o.allColumns()))
 	for i, col := range o.allColumns() {
 		status := bit(col.nullable, 8) | bit(col.identity, 128) | bit(!o.db.srv.deviates(LongMarkUnlisted), int(o.replicationOf(col)))
 		if col.typ.Kind == datum.Bit {
@@ -255,10 +277,10 @@ func describeColumns(o *object, add put) {
 		computed.Null, encrypted.Null = col.computed == nil, !col.encrypted
 		status2 := bit(col.computed != nil, 16) | bit(col.materialized, 32) | bit(col.encrypted, 128)
 		prec, scale := digits(col.typ)
-		add(num(o.id), zero, num(i+1), num(status), storageType(col.typ, col.nullable), num(col.typ.Size()), zero, num(col.typ.User),
+		add(num(o.id), zero, num(i+1), num(status), storageType(col.typ, col.nullable), num(col.typ.Size()), num(offsets[i]), num(col.typ.User),
 			idOrZero(col.fallback), zero, str(col.name), datum.Null, prec, scale, datum.Value{N: int64(status2), Null: status2 == 0},
 			datum.Bool(i >= len(o.columns) && !o.db.srv.deviates(HiddenColumnUnmarked)), computed, encrypted, datum.Null,
-			datum.Value{N: int64(col.inRowLength), Null: col.inRowLength == 0})
+			datum.Value{N: int64(col.inRowLength), Null: col.inRowLength == 0}, datum.Value{N: int64(col.compression), Null: col.compression == 0})
 	}
 }
 
@@ -392,7 +414,8 @@ func describeDatabases(s *session, add put) {
 		for name, on := range db.options {
 			status |= bit(on, databaseOptions[name])
 		}
-		add(str(db.name), num(db.id), num(db.dbo.suid), num(status), db.created, zero, zero, zero)
+		mixed, encrypted := db.disk != nil && s.srv.opts.MixedLog, db.disk != nil && s.srv.opts.EncryptedDatabase
+		add(str(db.name), num(db.id), num(db.dbo.suid), num(status), db.created, num(bit(mixed, math.MinInt16)), zero, zero, datum.Bool(encrypted))
 	}
 }
 

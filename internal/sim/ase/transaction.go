@@ -57,16 +57,17 @@ const (
 )
 
 type transaction struct {
-	tranState  tranState
-	tranCount  int
-	tranName   string
-	explicit   bool // it is more than a lone statement
-	branches   []branch
-	began      datum.Value // of the first write
-	rollbacks  int
-	undo       []change
-	savepoints []savepoint
-	key, other []byte // scratch
+	tranState    tranState
+	tranCount    int
+	tranName     string
+	explicit     bool // it is more than a lone statement
+	branches     []branch
+	diskBranches []diskBranch
+	began        datum.Value // of the first write
+	rollbacks    int
+	undo         []change
+	savepoints   []savepoint
+	key, other   []byte // scratch
 }
 
 // index orders a table's rows. Each entry is the key followed by the row's id.
@@ -163,6 +164,9 @@ func (s *session) insertRow(o *object, row string) {
 	if s.addKeys(&s.undo[len(s.undo)-1], row, id); o.isLogged() {
 		s.logRow(o, translog.Insert, len(s.undo)-1, "", row)
 	}
+	if o.pages != nil {
+		s.storeInsert(o, id, row)
+	}
 }
 
 func (s *session) addKeys(c *change, row string, id store.RowID) (differs bool) {
@@ -245,6 +249,9 @@ func (s *session) commit() {
 // undoTo takes back all but the first mark changes.
 func (s *session) undoTo(mark int) {
 	s.logUndo(mark, !s.srv.deviates(LTLOmitsUndo) && !s.srv.deviates(LTLCommitsRollback))
+	for _, b := range s.diskBranches {
+		b.UndoTo(mark)
+	}
 	for len(s.undo) > mark {
 		c := s.undo[len(s.undo)-1]
 		s.undo = slices.Delete(s.undo, len(s.undo)-1, len(s.undo))

@@ -171,6 +171,7 @@ func (s *session) createModule(stmt *tsql.CreateModule) {
 	}
 	s.register(o)
 	s.logDefinition(o.db, "CREATE "+stmt.Kind)
+	s.storeCreated(o, "CREATE "+stmt.Kind)
 }
 
 func (s *session) placeTrigger(o *object) {

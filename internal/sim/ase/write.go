@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
+	"github.com/syphon-cdc/syphon/internal/sim/ase/disk"
 	"github.com/syphon-cdc/syphon/internal/sim/ase/translog"
 	"github.com/syphon-cdc/syphon/internal/sim/sched"
 	"github.com/syphon-cdc/syphon/internal/sim/store"
@@ -404,6 +405,10 @@ func (m *modification) run() flow {
 	if m.table.isLogged() {
 		m.log(mark)
 	}
+	if m.table.pages != nil && len(changes) > 0 {
+		s.awaitLogSpace(m.table.db)
+		m.store(mark)
+	}
 	for i := range changes {
 		if s.Spend(1); m.writer == nil {
 			s.flag(&changes[i], rowDeleted)
@@ -484,6 +489,9 @@ func (c *compiler) writeText(stmt *tsql.WriteText) func() {
 		row := new(encoder).row(o.layout, values)
 		if s.updateRow(&s.undo[len(s.undo)-1], row); o.isLogged() {
 			s.logRow(o, translog.TextRow, len(s.undo)-1, old, row)
+		}
+		if o.pages != nil {
+			s.onDisk(o, "$writetext", len(s.undo)-1).Update(o.pages, disk.Change{ID: id, Before: old, After: row}, o.marking != nil)
 		}
 	}
 }

@@ -1,5 +1,7 @@
 package tsql
 
+import "slices"
+
 // This file parses the statements of an administrator. Devices, sizes and tuning options are read and dropped, since
 // the simulator has no storage for them to shape.
 
@@ -65,14 +67,34 @@ func (p *parser) dump() Stmt {
 }
 
 func (p *parser) dbcc() Stmt {
-	if !p.is("gettrunc") && !p.is("settrunc") {
+	known := []string{"gettrunc", "settrunc", "log", "traceon", "traceoff"}
+	if !slices.ContainsFunc(known, p.is) {
 		p.unsupported("'dbcc " + p.tok.text + "'")
 	}
-	c := &Command{Verb: p.oneOf("gettrunc", "settrunc")}
-	if c.Verb == "settrunc" {
+	c := &Command{Verb: p.oneOf(known...)}
+	if c.Verb != "gettrunc" {
 		c.Args = parenthesized(p, func() Expr { return p.argument().X })
 	}
 	return c
+}
+
+func (p *parser) checkpoint() Stmt {
+	c := &Command{Verb: "checkpoint"}
+	if p.isIdent() {
+		c.Name = p.ident()
+	}
+	return c
+}
+
+func (p *parser) reorg() Stmt {
+	if !p.accept("rebuild") {
+		p.unsupported("'reorg " + p.tok.text + "'")
+	}
+	s := &Reorg{Table: p.name()}
+	if p.isIdent() || p.is("with") {
+		p.unsupported("reorg rebuild of an index, or with options")
+	}
+	return s
 }
 
 // statistics parses what follows "update statistics" and its variants.

@@ -259,6 +259,12 @@ type (
 		stmt
 		Table Name
 	}
+
+	// Reorg is reorg rebuild.
+	Reorg struct {
+		stmt
+		Table Name
+	}
 	// UpdateStatistics may name an Index or Columns.
 	UpdateStatistics struct {
 		stmt
@@ -317,7 +323,7 @@ type (
 	// Command is a statement of a verb and plain operands: break, continue, return, print, raiserror, waitfor, kill,
 	// use, begin, commit, rollback, save, "rollback trigger", exec (of a string), checkpoint, dump (with its device,
 	// if any), "extend data", "extend log", "create login" (with a password and a database), "drop login", and
-	// dbcc's gettrunc and settrunc.
+	// dbcc's gettrunc, settrunc, log, traceon and traceoff.
 	Command struct {
 		stmt
 		Verb string
@@ -353,6 +359,7 @@ type ColumnDef struct {
 	Null, NotNull bool
 	Identity      bool
 	Encrypted     bool
+	Compression   int // the level of a long value
 	InRow         bool
 	InRowLength   int // 0 if none was given
 	Default       *Formula
@@ -393,11 +400,13 @@ type (
 	// CreateTable creates a table.
 	CreateTable struct {
 		stmt
-		Table       Name
-		Columns     []ColumnDef
-		Constraints []Constraint
-		LockScheme  string
-		IdentityGap int
+		Table          Name
+		Columns        []ColumnDef
+		Constraints    []Constraint
+		LockScheme     string
+		IdentityGap    int
+		Compression    string // none, row or page
+		LOBCompression int
 	}
 	// AlterTable has one Action: add, modify, replace, drop, "drop constraint", enable, disable or lock.
 	AlterTable struct {

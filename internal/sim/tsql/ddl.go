@@ -99,11 +99,19 @@ func (p *parser) createTable() Stmt {
 			s.LockScheme = p.oneOf("allpages", "datapages", "datarows")
 		case p.accept("with"):
 			list(p, func() string {
-				p.refuseWord("create table with ", "compression", "lob_compression", "index_compression", "dml_logging", "transfer", "deferred_allocation", "immediate_allocation")
-				option := p.oneOf("identity_gap", "exp_row_size", "max_rows_per_page", "reservepagegap")
-				p.expect("=")
-				if n := p.integer(); option == "identity_gap" {
-					s.IdentityGap = n
+				p.refuseWord("create table with ", "index_compression", "dml_logging", "transfer", "deferred_allocation", "immediate_allocation")
+				option := p.oneOf("identity_gap", "exp_row_size", "max_rows_per_page", "reservepagegap", "compression", "lob_compression")
+				switch p.expect("="); option {
+				case "compression":
+					s.Compression = p.oneOf("none", "row", "page")
+				case "lob_compression":
+					if !p.accept("off") {
+						s.LOBCompression = p.integer()
+					}
+				case "identity_gap":
+					s.IdentityGap = p.integer()
+				default:
+					p.integer()
 				}
 				return option
 			})
@@ -161,8 +169,10 @@ func (p *parser) columnDef(t *CreateTable) {
 			}
 		case p.accept("off"):
 			p.expect("row")
-		case p.is("compressed"):
-			p.unsupported("compressed columns")
+		case p.accept("compressed"):
+			if c.Compression = 100; p.accept("=") {
+				c.Compression = p.integer()
+			}
 		case p.is("constraint") || p.is("primary") || p.is("unique") || p.is("check") || p.is("references"):
 			t.Constraints = append(t.Constraints, p.constraint(c.Name))
 		default:

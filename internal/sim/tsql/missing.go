@@ -21,7 +21,7 @@ func phrasesOf(list string) phrases {
 
 // missingStatements is consulted where a statement starts.
 var missingStatements = phrasesOf(`declare ? cursor, declare ? scroll, declare ? no scroll, declare ? insensitive,
-	declare ? semi_sensitive, open, fetch, close, deallocate, merge, goto, readtext, reorg, setuser, shutdown,
+	declare ? semi_sensitive, open, fetch, close, deallocate, merge, goto, readtext, setuser, shutdown,
 	reconfigure, disk, connect to, prepare tran, prepare transaction, dump database, dump configuration, load database,
 	load tran, load transaction, online database, quiesce database, mount database, unmount database, transfer table,
 	refresh precomputed, refresh materialized, truncate lob, truncate precomputed, truncate materialized,

@@ -108,7 +108,7 @@ func TestParse_Unsupported(t *testing.T) {
 		create function f returns int as return 1
 		create unique index i on t (a) with fillfactor = 9, ignore_dup_key
 		create table t (a int) partition by roundrobin 2
-		create table t (a int) with compression = page
+		create table t (a int) with index_compression = page
 		create trigger g on v instead of insert as return
 		create view v as select a from t with check option
 		create proc p with recompile as return
