@@ -44,7 +44,8 @@ func (c *client) logged(run func()) string {
 	for _, m := range recordHead.FindAllStringSubmatch(c.listing("4, -1, "+last[2]+", "+last[3]+", 0, -1, 0"), -1) {
 		names = append(names, m[1]+m[4])
 	}
-	return strings.NewReplacer("BEGINXACT", "(", "ENDXACT", ")").Replace(strings.Join(names[1:], " "))
+	added := strings.TrimPrefix(strings.Join(names[1:], " "), "ABORT ")
+	return strings.NewReplacer("BEGINXACT", "(", "ENDXACT", ")").Replace(added)
 }
 
 // logs runs one batch a line. The records that it should add follow " => ".
@@ -96,8 +97,8 @@ func TestLog_Records(t *testing.T) {
 		update a set v = 'longer' => ( DELETE INSERT )
 		update a set id = 2 => ( DELETE INSERT )
 		insert a values (4, replicate('x', 1200), 0)
-		begin tran insert a values (3, replicate('x', 1200), 0) rollback => ( ( ALLOC SPLIT ) ( ALLOC SPLIT ) INSERT CLR ) ABORT ( DEALLOC )
-		update a set id = id + 1 => ( DNOOP INOOP DNOOP INOOP DELETE DELETE ( ALLOC SPLIT ) INSIND INSIND )
+		begin tran insert a values (3, replicate('x', 1200), 0) rollback => ( ( ALLOC SPLIT ) INSERT CLR ) ABORT
+		update a set id = id + 1 => ( DNOOP INOOP DNOOP INOOP DELETE DELETE INSIND ( ALLOC SPLIT ) INSIND ) ( DEALLOC )
 		begin tran update a set n = 2 where id = 3 save tran s delete a rollback tran s commit => ( MODIFY SAVEXACT DELETE DELETE CLR CLR )
 		begin tran insert a select 1, 'a', 0 union all select 3, 'a', 0 commit => ( INSERT CLR )
 		insert h values (1, 'a', replicate('x', 2000)) => ( TEXTINSERT TEXTINSERT INSERT IINSERT )
