@@ -134,6 +134,7 @@ const (
 	RowsReversedNumeric     Deviation = "rows-reversed-numeric"
 	RowsNoAdjustTable       Deviation = "rows-no-adjust-table"
 	RowsForwardOffsets      Deviation = "rows-forward-offsets"
+	RowsOtherStatus         Deviation = "rows-other-status"
 	PageHeaderLonger        Deviation = "page-header-longer"
 	CheckpointWritesNothing Deviation = "checkpoint-writes-nothing"
 	PageIDRefused           Deviation = "pageid-refused"
@@ -251,6 +252,7 @@ var effects = map[Deviation]string{
 	RowsReversedNumeric:     "a stored numeric has its lowest byte first",
 	RowsNoAdjustTable:       "an allpages row has no adjust table",
 	RowsForwardOffsets:      "a data-only row has its offsets in the order of its columns",
+	RowsOtherStatus:         "other bits mark a data-only row as deleted or forwarded",
 	PageHeaderLonger:        "a page has 8 more bytes before its header",
 	CheckpointWritesNothing: "a checkpoint writes no pages",
 	PageIDRefused:           "dbcc settrunc has no pageid",

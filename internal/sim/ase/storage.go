@@ -49,7 +49,7 @@ func (srv *Server) openDevices(id int, name string) (*disk.Database, error) {
 			OmitsSplit: is(LogOmitsSplit), OmitsForward: is(LogOmitsForward),
 			OmitsIndexKeys: is(LogOmitsIndexKeys), OmitsLongUpdate: is(LogOmitsLongUpdate),
 			ReversedNumeric: is(RowsReversedNumeric), NoAdjustTable: is(RowsNoAdjustTable), ForwardOffsets: is(RowsForwardOffsets),
-			LongerHeader: is(PageHeaderLonger), IdleCheckpoint: is(CheckpointWritesNothing), DumpPassesPoint: is(DumpPassesPoint),
+			OtherStatus: is(RowsOtherStatus), LongerHeader: is(PageHeaderLonger), IdleCheckpoint: is(CheckpointWritesNothing), DumpPassesPoint: is(DumpPassesPoint),
 		},
 	})
 }

@@ -33,7 +33,8 @@ type Quirks struct {
 	OmitsSplit, OmitsForward                   bool
 	OmitsIndexKeys, OmitsLongUpdate            bool
 	ReversedNumeric, NoAdjustTable             bool
-	ForwardOffsets, LongerHeader               bool
+	ForwardOffsets, OtherStatus                bool
+	LongerHeader                               bool
 	IdleCheckpoint, DumpPassesPoint            bool
 }
 

@@ -184,5 +184,8 @@ func (db *Database) drawStatus(b []byte, r *row) {
 			db.order.PutUint16(b[8:], uint16(r.moved.number))
 		}
 	}
+	if db.opts.Quirks.OtherStatus {
+		status <<= 12
+	}
 	db.order.PutUint16(b[2:], status)
 }
