@@ -192,7 +192,7 @@ func (f *serveFlags) resolveOIDC() (err error) {
 		return config.Errorf(0, "OIDC needs --oidc-issuer, --oidc-client, and at least one of --oidc-viewer, --oidc-operator and --oidc-admin")
 	}
 	issuer, err := url.Parse(o.Issuer)
-	if err != nil || issuer.Scheme != "https" && !(issuer.Scheme == "http" && isLoopback(issuer.Hostname())) {
+	if err != nil || issuer.Scheme != "https" && (issuer.Scheme != "http" || !isLoopback(issuer.Hostname())) {
 		return config.Errorf(0, "--oidc-issuer must start with https://, unless it is on loopback")
 	}
 	o.Groups, f.OIDC = map[api.Role][]string{api.Viewer: f.viewers, api.Operator: f.operators, api.Admin: f.admins}, o

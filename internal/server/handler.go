@@ -47,6 +47,7 @@ func (s *Server) handler() http.Handler {
 		mux.HandleFunc("GET "+oidcCallback, s.finishOIDC)
 	}
 	mux.Handle("POST "+prefix+"/session", guarded)
+	mux.Handle("POST "+prefix+"/brokers/join", guarded)
 	mux.Handle("/", s.authenticate(guarded))
 	return s.protect(mux)
 }

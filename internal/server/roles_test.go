@@ -26,11 +26,12 @@ var leastRole = map[api.Role]string{
 		POST /pipelines/x/start, POST /pipelines/x/stop, POST /pipelines/x/pause, POST /pipelines/x/resume, POST /pipelines/x/reload,
 		POST /pipelines/x/check, GET /pipelines/x/cutover, POST /pipelines/x/cutover, GET /pipelines/x/set-aside, GET /pipelines/x/tail,
 		POST /pipelines/x/remove-tables, POST /pipelines/x/verify, POST /pipelines/x/retry, POST /pipelines/x/setup,
-		GET /jobs, GET /jobs/x, POST /jobs/x/cancel,
+		GET /jobs, GET /jobs/x, POST /jobs/x/cancel, GET /brokers,
 		POST /trials/convert, POST /trials/source, POST /trials/tables, POST /trials/preview, POST /trials/check,
 		PUT /pipelines/x/agents/x/config/credentials, PUT /pipelines/x/agents/x/config/specific,
 		PUT //pipelines/x/agents/x/config/credentials, PUT //pipelines/x/agents/x/config/specific`,
-	api.Admin: `POST /pipelines/x/query, GET /users, POST /users, PATCH /users/x, DELETE /users/x, POST /users/x/link, GET /audit`,
+	api.Admin: `POST /pipelines/x/query, GET /users, POST /users, PATCH /users/x, DELETE /users/x, POST /users/x/link, GET /audit,
+		POST /brokers/codes, POST /brokers/x/approve, POST /brokers/x/revoke, DELETE /brokers/x`,
 }
 
 func TestEveryRouteAgainstEveryRole(t *testing.T) {
@@ -52,7 +53,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 			}
 		}
 		slices.Sort(described)
-		l.expect("the list of routes", strings.Join(described, "\n"), strings.Join(slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(needs)), "POST /session"))), "\n"))
+		l.expect("the list of routes", strings.Join(described, "\n"), strings.Join(slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(needs)), "POST /session", "POST /brokers/join"))), "\n"))
 
 		needs["GET //metrics"], needs["GET /openapi.json"], needs["GET /nothing"], needs["PUT /pipelines"] = api.Viewer, api.Viewer, api.Viewer, api.Viewer
 		for route := range needs {

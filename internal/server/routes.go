@@ -59,6 +59,9 @@ func (s *Server) addRoutes(mux *http.ServeMux) {
 	serve(s, route{pattern: "POST /trials/preview", role: operator, id: "preview-tables", summary: "The columns, keys and DDL of some of its tables"}, s.previewTables)
 	serve(s, route{pattern: "POST /trials/check", role: operator, id: "check-trial", summary: "Check a whole document"}, s.checkTrial)
 
+	serve(s, route{pattern: "POST /brokers/join", id: "join-broker", summary: "Join as a broker; syphon broker join calls this"}, s.joinBroker)
+	serve(s, route{pattern: "GET /brokers", role: operator, id: "list-brokers", summary: "The brokers that have joined"}, s.listBrokers)
+
 	const agent = "PUT /pipelines/{name}/agents/{agent}/config/"
 	for suffix, bare := range map[string]bool{"": false, "-bare": true} {
 		serve(s, route{pattern: agent + "credentials", bare: bare, role: operator, id: "put-agent-credentials" + suffix, summary: "Set a SQL Anywhere source or target, as Gluesync does"}, s.putAgentCredentials)
@@ -71,5 +74,9 @@ func (s *Server) addRoutes(mux *http.ServeMux) {
 	serve(s, route{pattern: "PATCH /users/{name}", role: admin, id: "change-user", summary: "Change a user's role, or disable them"}, s.changeUser)
 	perform(s, route{pattern: "DELETE /users/{name}", role: admin, id: "remove-user", summary: "Remove a user, with their tokens"}, s.removeUser)
 	serve(s, route{pattern: "POST /users/{name}/link", role: admin, id: "create-link", summary: "Get a one-time sign-in link for a user"}, s.createLink)
+	serve(s, route{pattern: "POST /brokers/codes", role: admin, id: "create-join-code", summary: "Make a one-time code for a broker to join with", status: created}, s.createJoinCode)
+	serve(s, route{pattern: "POST /brokers/{id}/approve", role: admin, id: "approve-broker", summary: "Let pipelines of its sources use a broker"}, s.approveBroker)
+	serve(s, route{pattern: "POST /brokers/{id}/revoke", role: admin, id: "revoke-broker", summary: "Stop every pipeline from using it"}, s.revokeBroker)
+	perform(s, route{pattern: "DELETE /brokers/{id}", role: admin, id: "remove-broker", summary: "Revoke it, and forget it"}, s.removeBroker)
 	serve(s, route{pattern: "GET /audit", role: admin, id: "list-audit", summary: "100 entries of the audit log, newest first"}, s.listAudit)
 }

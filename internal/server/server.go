@@ -19,6 +19,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/gofrs/flock"
 
+	"github.com/syphon-cdc/syphon/internal/broker"
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/server/auth"
 	"github.com/syphon-cdc/syphon/internal/server/fleet"
@@ -64,6 +65,7 @@ type Server struct {
 	listener net.Listener
 	lock     *flock.Flock
 	store    *store.Store
+	identity *broker.Identity
 	loader   *fleet.Loader
 	fleet    *fleet.Fleet
 	api      huma.API
@@ -89,6 +91,9 @@ func Open(ctx context.Context, options Options) (_ *Server, err error) {
 		return nil, err
 	}
 	if s.store, err = s.Storage.open(ctx, true); err != nil {
+		return nil, err
+	}
+	if err := s.loadIdentity(ctx); err != nil {
 		return nil, err
 	}
 	if err := s.confine(); err != nil {
@@ -138,7 +143,7 @@ func (s *Server) confine() error {
 			limits.Deny = append(limits.Deny, absolute)
 		}
 	}
-	s.loader = &fleet.Loader{Files: s.Files, StateDir: s.StateDir, Limits: &limits, Hosts: s.Hosts, Shared: s.store.Shared()}
+	s.loader = &fleet.Loader{Files: s.Files, StateDir: s.StateDir, Limits: &limits, Hosts: s.Hosts, Shared: s.store.Shared(), Store: s.store, Identity: s.identity}
 	return os.MkdirAll(s.Files, 0o700)
 }
 

@@ -11,22 +11,23 @@ import (
 
 // checkHosts goes by names as they are written, and looks none up, since the answer could change.
 func (l *Loader) checkHosts(cfg *config.Pipeline) error {
-	if len(l.Hosts) == 0 {
-		return nil
-	}
-	refused := func(host string) bool {
-		return !slices.ContainsFunc(l.Hosts, func(allowed string) bool { return hostMatches(allowed, host) })
-	}
 	const advice = ": this server does not let a pipeline connect to that host; name one that is given to --allow-host"
-	if refused(cfg.Source.Endpoint.Host) {
+	if l.refuses(cfg.Source.Endpoint.Host) {
 		return config.Errorf(0, "source.url"+advice)
 	}
+	if cfg.Copy.UsesBCP() && l.refuses(cfg.Source.BCP.Host) {
+		return config.Errorf(0, "source.bcp.host"+advice)
+	}
 	for _, view := range cfg.ByTarget() {
-		if slices.ContainsFunc(hostsOf(&view.Target), refused) {
+		if slices.ContainsFunc(hostsOf(&view.Target), l.refuses) {
 			return config.Errorf(view.Target.Line(), "target.url"+advice)
 		}
 	}
 	return nil
+}
+
+func (l *Loader) refuses(host string) bool {
+	return len(l.Hosts) > 0 && !slices.ContainsFunc(l.Hosts, func(allowed string) bool { return hostMatches(allowed, host) })
 }
 
 // Nowhere is the host of a stand-in for a side that a document lacks. It never resolves.

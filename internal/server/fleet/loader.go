@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/syphon-cdc/syphon/internal/broker"
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/connect"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
@@ -23,6 +24,9 @@ type Loader struct {
 	Hosts []string
 	// Shared is set if a pipeline may move to another host.
 	Shared bool
+	// Store has the brokers, and Identity is what they are called with.
+	Store    *store.Store
+	Identity *broker.Identity
 }
 
 // Load resolves the document's references, and fails with a *config.Error.
@@ -40,7 +44,7 @@ func (l *Loader) Load(yaml []byte) (*config.Pipeline, error) {
 				"choose a database or Kafka, or run this pipeline on a server whose state is in SQLite", view.Target.Name)
 		}
 		// The spool stays behind when another host takes over.
-		if view.Source.Capture == config.CaptureRepAgent {
+		if view.Source.Capture == config.CaptureRepAgent || view.Source.Capture == config.CaptureLogScan {
 			view.Source.Ack = "target"
 		}
 	}

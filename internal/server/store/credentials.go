@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -19,6 +20,8 @@ const (
 	Session Kind = "session"
 	Token   Kind = "token"
 	Link    Kind = "link"
+	// Join lets a broker join. Its user is the admin who made it.
+	Join Kind = "join"
 )
 
 // Grant describes a credential to issue.
@@ -29,9 +32,11 @@ type Grant struct {
 	Role api.Role
 	// Life is zero for one that does not expire.
 	Life time.Duration
+	// Secret is made up if it is empty.
+	Secret string
 }
 
-// A secret has 260 random bits, so a fast hash is enough.
+// A secret has at least 144 random bits, so a fast hash is enough.
 func hashOf(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
@@ -39,7 +44,7 @@ func hashOf(secret string) string {
 
 // Issue returns a credential with its secret, of which only a hash is stored.
 func (s *Store) Issue(ctx context.Context, g Grant) (api.Token, error) {
-	token := api.Token{ID: rand.Text(), User: g.User, Label: g.Label, Role: g.Role, Secret: rand.Text() + rand.Text()}
+	token := api.Token{ID: rand.Text(), User: g.User, Label: g.Label, Role: g.Role, Secret: cmp.Or(g.Secret, rand.Text()+rand.Text())}
 	if g.Kind == Token {
 		token.Secret = "syphon_" + token.Secret // so that a scanner can find one that has leaked
 	}

@@ -125,7 +125,20 @@ create table deliveries (
 	attempts integer not null,
 	created bigint not null,
 	due bigint not null
-)`}
+);
+create table identities (
+	purpose text primary key,
+	sealed {bytes} not null
+);
+create table brokers (
+	fingerprint text primary key,
+	state text not null,
+	address text not null,
+	sources {bytes} not null,
+	joined bigint not null,
+	joined_from text not null
+);
+create unique index brokers_approved on brokers (address) where state = 'approved'`}
 
 // migrationLock is PostgreSQL's advisory lock for servers that start together.
 const migrationLock = 0x5359_5048_4f4e_5356

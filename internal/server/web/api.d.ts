@@ -19,6 +19,9 @@ declare namespace Api {
   interface AuditEntry { id: number; at: string; user: string; address: string; action: string; subject: string; detail: string; status: number }
   interface Server { version: string; name: string; shared: boolean; hosts: Host[] }
   interface Host { name: string; standby: boolean; pipelines: number }
+  interface Broker { fingerprint: string; state: 'pending' | 'approved' | 'revoked'; address: string; sources: string[]; joined: string; joined_from: string }
+  interface Approval { address?: string; sources?: string[] }
+  interface JoinCode { code: string; url: string; expires: string }
 
   interface Pipeline {
     name: string; health: Health; message?: string; started: boolean; host?: string; source: Source; targets: Target[]; updated?: string;
@@ -92,7 +95,10 @@ declare namespace Keys {
   }
   interface Side { url?: string; password?: string; tls?: TLS; client?: string; server?: string; pool?: boolean }
   interface TLS { mode?: string; ca?: string; cert?: string; key?: string; server_name?: string }
-  interface Source extends Side { capture?: string; setup?: string; charset?: string; trim?: boolean; repagent?: {listen?: string | number; advertise?: string} }
+  interface Source extends Side {
+    capture?: string; setup?: string; charset?: string; trim?: boolean; repagent?: {listen?: string | number; advertise?: string}; logscan?: LogScan;
+  }
+  interface LogScan { mark?: boolean; accept_growth?: boolean; dump_log?: boolean; broker?: {address?: string}; heartbeat?: {every?: string} }
   interface Target extends Side {
     name?: string; schema?: string; names?: string; existing?: string; on_refused?: string; kafka?: {prefix?: string; sasl?: string};
   }

@@ -101,12 +101,13 @@ func TestDeclarations(t *testing.T) {
 		api.Progress{}, api.Text{}, api.Document{}, api.NewPipeline{}, api.Trial{}, api.PreviewRequest{}, api.Findings{},
 		api.Finding{}, api.Object{}, pipeline.LogStatus{}, pipeline.Verdict{}, pipeline.AsideRow{}, pipeline.Report{},
 		pipeline.TableReport{}, pipeline.TablePreview{}, pipeline.ColumnPreview{}, monitor.Event{}, monitor.Cell{},
-		change.Leftover{}, verify.Difference{},
+		change.Leftover{}, verify.Difference{}, api.Broker{}, api.Approval{}, api.JoinCode{},
 	} {
 		known["Api."+reflect.TypeOf(body).Name()] = keysOf(reflect.TypeOf(body), "json")
 	}
 	for name, section := range map[string]any{
 		"Pipeline": config.Pipeline{}, "Side": config.Source{}, "TLS": config.TLS{}, "Source": config.Source{}, "Target": config.Target{}, "Table": config.Table{},
+		"LogScan": config.LogScan{},
 	} {
 		known["Keys."+name] = keysOf(reflect.TypeOf(section), "key")
 	}

@@ -10,6 +10,7 @@ import {toasts} from './lib/toast.js';
 import {empty} from './lib/views.js';
 import {accountPage, offerPassword} from './pages/account.js';
 import {auditPage} from './pages/audit.js';
+import {brokersPage} from './pages/brokers.js';
 import {hostsPage} from './pages/hosts.js';
 import {notificationsPage} from './pages/notifications.js';
 import {pipelinesPage} from './pages/pipelines.js';
@@ -27,6 +28,7 @@ const pages = new Map([
   ['new', {title: 'New pipeline', role: 'operator', show: wizardPage}],
   ['notifications', {title: 'Notifications', role: 'viewer', show: notificationsPage}],
   ['hosts', {title: 'Hosts', role: 'viewer', show: hostsPage}],
+  ['brokers', {title: 'Brokers', role: 'operator', show: brokersPage}],
   ['account', {title: 'Account', role: 'viewer', show: accountPage}],
   ['users', {title: 'Users', role: 'admin', show: usersPage}],
   ['audit', {title: 'Audit log', role: 'admin', show: auditPage}],

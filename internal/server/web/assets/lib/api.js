@@ -52,6 +52,16 @@ export const api = {
   removeUser: name => call('DELETE', `${root}/users/${part(name)}`),
   /** @type {(name: string) => Promise<Api.Link>} */
   link: name => call('POST', `${root}/users/${part(name)}/link`),
+  /** @type {() => Promise<Api.Broker[]>} */
+  brokers: () => call('GET', `${root}/brokers`),
+  /** @type {() => Promise<Api.JoinCode>} */
+  joinCode: () => call('POST', `${root}/brokers/codes`),
+  /** @type {(id: string, body: Api.Approval) => Promise<Api.Broker>} */
+  approveBroker: (id, body) => call('POST', `${root}/brokers/${part(id)}/approve`, body),
+  /** @type {(id: string) => Promise<Api.Broker>} */
+  revokeBroker: id => call('POST', `${root}/brokers/${part(id)}/revoke`),
+  /** @type {(id: string) => Promise<void>} */
+  removeBroker: id => call('DELETE', `${root}/brokers/${part(id)}`),
   /** @type {(before?: number) => Promise<Api.AuditEntry[]>} */
   audit: before => call('GET', `${root}/audit${query({before})}`),
 };

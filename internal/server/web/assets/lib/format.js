@@ -76,7 +76,7 @@ export function label(word) {
 /** @type {Record<string, string>} */
 const names = {
   ase: 'SAP ASE', sqlanywhere: 'SQL Anywhere', postgres: 'PostgreSQL', sqlite: 'SQLite', kafka: 'Kafka', jsonl: 'JSON lines',
-  triggers: 'triggers', repagent: 'RepAgent', dbtran: 'transaction log', none: 'copy only',
+  triggers: 'triggers', repagent: 'RepAgent', logscan: 'log scan', dbtran: 'transaction log', none: 'copy only',
 };
 
 /**

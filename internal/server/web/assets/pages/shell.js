@@ -13,6 +13,7 @@ const sections = [
   ['', 'Pipelines', 'flow', 'viewer'],
   ['notifications', 'Notifications', 'bell', 'viewer'],
   ['hosts', 'Hosts', 'host', 'viewer'],
+  ['brokers', 'Brokers', 'database', 'operator'],
   ['users', 'Users', 'users', 'admin'],
   ['audit', 'Audit log', 'list', 'admin'],
 ];

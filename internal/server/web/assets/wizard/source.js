@@ -5,6 +5,7 @@ import {fill, h, patch} from '../lib/dom.js';
 import {findingsView} from '../lib/findings.js';
 import {Connection} from './connection.js';
 import {altered, set} from './draft.js';
+import {logScanFields} from './logscan.js';
 
 /** @type {[string, string, string]} */
 const copyOnly = ['none', 'Copy only', 'One copy of the rows. Nothing is added to the source.'];
@@ -17,6 +18,7 @@ const captures = {
   ase: [
     ['triggers', 'Triggers', 'Adds triggers and a change table for each table. ASE need not reach Syphon.'],
     ['repagent', 'RepAgent', 'ASE sends its log, so nothing runs in your transactions. Try it outside production first.'],
+    ['logscan', 'Log scan (experimental)', 'Syphon reads the log over its own connection. A selftest must pass on this build of ASE first.'],
     copyOnly,
   ],
   sqlanywhere: [['dbtran', 'Transaction log', 'Reads the log through SAP’s dbtran. Nothing runs in your transactions.'], copyOnly],
@@ -46,6 +48,7 @@ export function sourceStep({draft, next}) {
   /** @param {string} capture */
   function setCapture(capture) {
     if (capture !== 'repagent') delete source.repagent;
+    if (capture !== 'logscan') delete source.logscan;
     edit('capture', capture);
   }
 
@@ -66,6 +69,7 @@ export function sourceStep({draft, next}) {
       capture === 'repagent' && h('div', {class: 'fields', key: 'agent'},
         agentField('Port for the agent', 'listen', '5100', 'ASE connects to Syphon here.'),
         agentField('Address that ASE knows Syphon by', 'advertise', 'host:5100', 'Only behind NAT, or for a floating address.')),
+      capture === 'logscan' && logScanFields(source.logscan, scan => edit('logscan', scan)),
       h('details', 'more', h('summary', '', 'More options'), h('div', 'stack',
         connection.anywhereFields(),
         field('Character set', input({value: source.charset ?? '', placeholder: 'The server’s'}, value => edit('charset', value)), 'What the bytes really are, if the server’s label is wrong.'),
