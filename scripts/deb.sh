@@ -18,9 +18,11 @@ mv "$doc/LICENSE" "$doc/copyright"
 chmod -R u=rwX,go=rX "$root"
 install -D -m 644 "$from/syphon.service" "$root/lib/systemd/system/syphon.service"
 install -D -m 600 "$from/default" "$root/etc/default/syphon"
+install -m 644 "$from/syphon-broker.service" "$root/lib/systemd/system"
+install -m 644 "$from/broker-default" "$root/etc/default/syphon-broker"
 
 install -m 755 "$from/postinst" "$from/prerm" "$from/postrm" "$root/DEBIAN"
-echo /etc/default/syphon >"$root/DEBIAN/conffiles"
+printf '%s\n' /etc/default/syphon /etc/default/syphon-broker >"$root/DEBIAN/conffiles"
 (cd "$root" && find usr lib -type f -exec md5sum {} + | LC_ALL=C sort -k 2 >DEBIAN/md5sums)
 # To dpkg, 1.0.0~rc1 comes before 1.0.0, and 1.0.0-rc1 after it.
 version=$(echo "${version#v}" | tr - '~')

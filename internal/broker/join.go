@@ -99,6 +99,12 @@ func signer(key, signature string, message []byte) (Fingerprint, bool) {
 	return fingerprintOf(public), true
 }
 
+func (c code) apply(self *Identity, address string) *Application {
+	a := &Application{Address: address, Key: hex.EncodeToString(publicOf(self.key)), Ticket: hex.EncodeToString(publicOf(c.key()))}
+	a.Signature, a.TicketSignature = sign(self.key, a.signed()), sign(c.key(), a.signed())
+	return a
+}
+
 // Verify returns the applicant, if it has both its own key and the code of its ticket.
 func (a *Application) Verify() (Fingerprint, bool) {
 	applicant, own := signer(a.Key, a.Signature, a.signed())
@@ -124,8 +130,7 @@ func Join(ctx context.Context, stateDir, url, address, codeText string) (Admissi
 	if err != nil {
 		return Admission{}, err
 	}
-	a := &Application{Address: address, Key: hex.EncodeToString(publicOf(self.key)), Ticket: hex.EncodeToString(publicOf(c.key()))}
-	a.Signature, a.TicketSignature = sign(self.key, a.signed()), sign(c.key(), a.signed())
+	a := c.apply(self, address)
 	admission, err := post(ctx, url, a)
 	if err != nil {
 		return Admission{}, err

@@ -111,16 +111,25 @@ func (p *paths) locate(path string) (*os.Root, string, error) {
 	return nil, "", errOutside
 }
 
+// follow follows the links in as much of an absolute path as exists.
+func follow(path string) string {
+	if followed, err := filepath.EvalSymlinks(path); err == nil {
+		return followed
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(follow(parent), filepath.Base(path))
+	}
+	return path
+}
+
 // find touches no file for a path whose text is outside. A link may lead to any allowed folder;
 // following it here is only a convenience, since the root is what confines the opening.
 func (p *paths) find(path string) (root *os.Root, name string, info fs.FileInfo, err error) {
 	if root, name, err = p.locate(path); err != nil {
 		return nil, "", nil, err
 	}
-	if followed, err := filepath.EvalSymlinks(filepath.Join(root.Name(), name)); err == nil {
-		if root, name, err = p.locate(followed); err != nil {
-			return nil, "", nil, err
-		}
+	if root, name, err = p.locate(follow(filepath.Join(root.Name(), name))); err != nil {
+		return nil, "", nil, err
 	}
 	info, err = root.Stat(name)
 	return root, name, info, p.judge(info, err)
@@ -159,10 +168,9 @@ func (p *paths) open(path string) (*os.File, int64, error) {
 	if err != nil {
 		return nil, 0, p.judge(nil, err)
 	}
-	if err = p.judge(f.Stat()); err == nil {
-		if info, err = f.Stat(); err == nil && !info.Mode().IsRegular() {
-			err = errIrregular
-		}
+	info, err = f.Stat()
+	if err = p.judge(info, err); err == nil && !info.Mode().IsRegular() {
+		err = errIrregular
 	}
 	if err != nil {
 		_ = f.Close() // it was not even read

@@ -62,15 +62,18 @@ func TestInstall_DebianPackage(t *testing.T) {
 	if info, err := os.Stat(filepath.Join(root, "etc/default/syphon")); err != nil || info.Mode() != 0o600 {
 		t.Errorf("the file that may have secrets: %v, %v", info, err)
 	}
+	runIn(t, root, nil, "ls", "lib/systemd/system/syphon-broker.service", "etc/default/syphon-broker")
 }
 
 func TestInstall_FilesUseFlagsThatExist(t *testing.T) {
 	t.Parallel()
-	help := runIn(t, t.TempDir(), nil, program, "serve", "--help")
 	for path, lines := range map[string]string{
 		"deploy/debian/syphon.service": `ExecStart=.*`, "deploy/debian/default": `SYPHON_OPTS=.*`,
 		"deploy/kubernetes/syphon.yaml": `- --.*`, "Dockerfile": `CMD .*`,
+		"deploy/debian/syphon-broker.service": `ExecStart=.*`, "deploy/debian/broker-default": `SYPHON_BROKER_OPTS=.*`,
 	} {
+		command := map[bool]string{true: "broker", false: "serve"}[strings.Contains(path, "broker")]
+		help := runIn(t, t.TempDir(), nil, program, command, "--help")
 		text, err := os.ReadFile(filepath.Join("../..", path))
 		flags := regexp.MustCompile(`--[a-z-]+`).FindAllString(strings.Join(regexp.MustCompile(lines).FindAllString(string(text), -1), " "), -1)
 		if err != nil || len(flags) == 0 {
@@ -78,7 +81,7 @@ func TestInstall_FilesUseFlagsThatExist(t *testing.T) {
 		}
 		for _, flag := range flags {
 			if !strings.Contains(help, flag+" ") {
-				t.Errorf("%s has %s, which serve does not take", path, flag)
+				t.Errorf("%s has %s, which %s does not take", path, flag, command)
 			}
 		}
 	}
