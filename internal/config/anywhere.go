@@ -68,7 +68,7 @@ func checkAnywhere(side, server string, lines map[string]int) error {
 	if len(server) > longest || strings.Contains(server, ";") || strings.ContainsFunc(server, unicode.IsControl) {
 		return Errorf(lines[side+".server"], "%s.server must be the server's name alone: at most %d bytes on one line, with no semicolon", side, longest)
 	}
-	return refuseKeys(lines, []string{side + ".tls.cert", side + ".tls.key"}, "is for ASE; Syphon shows SQL Anywhere no client certificate, so remove cert and key")
+	return refuseKeys(lines, []string{side + ".tls.cert", side + ".tls.key", side + ".tls.key_store"}, "is for ASE; Syphon shows SQL Anywhere no client certificate, so remove cert and key, or key_store")
 }
 
 func (p *Pipeline) finishDBTran(lines map[string]int) error {

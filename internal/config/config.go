@@ -93,6 +93,7 @@ type Source struct {
 	MaxBacklog         int           `key:"max_backlog" range:"1 2000000000"`
 	OnFull             string        `key:"on_full" oneof:"hold release"`
 	OnInvalidText      Policy        `key:"on_invalid_text" oneof:"stop replace"`
+	BCP                BCP           `key:"bcp"`
 
 	RepAgent     RepAgent `key:"repagent"`
 	LogScan      LogScan  `key:"logscan"`
@@ -203,12 +204,16 @@ const Unlimited = -1
 
 // Copy tunes the initial copy.
 type Copy struct {
-	Readers       int `key:"readers" range:"1 256"`
-	Writers       int `key:"writers" range:"1 256"`
-	Tables        int `key:"tables" range:"1 256"`
-	ChunkRows     int `key:"chunk_rows" range:"1 2000000000"`
-	RowsPerSecond int `key:"rows_per_second" range:"0 2000000000"`
-	Retries       int `key:"retries" range:"-1 1000000"`
+	Method        string `key:"method" oneof:"query bcp"`
+	Readers       int    `key:"readers" range:"1 256"`
+	Writers       int    `key:"writers" range:"1 256"`
+	Tables        int    `key:"tables" range:"1 256"`
+	ChunkRows     int    `key:"chunk_rows" range:"1 2000000000"`
+	BatchRows     int    `key:"batch_rows" range:"1 1000000"`
+	RowsPerSecond int    `key:"rows_per_second" range:"0 2000000000"`
+	Retries       int    `key:"retries" range:"-1 1000000"`
+	// RetryWait is zero for a wait that grows with each failure.
+	RetryWait time.Duration `key:"retry_wait" range:"0s 24h"`
 }
 
 // Follow tunes the delivery of changes.
@@ -217,6 +222,7 @@ type Follow struct {
 	BatchRows int           `key:"batch_rows" range:"1 1000000"`
 	Poll      time.Duration `key:"poll" range:"10ms 1h"`
 	Retries   int           `key:"retries" range:"-1 1000000"`
+	RetryWait time.Duration `key:"retry_wait" range:"0s 24h"`
 }
 
 // Hooks are the user's SQL, run around the copy and around capture.
@@ -283,6 +289,7 @@ func defaults() *Pipeline {
 			MaxBacklog:         10_000_000,
 			OnFull:             "hold",
 			OnInvalidText:      Stop,
+			BCP:                BCP{Limit: 10 << 30},
 			RepAgent:           RepAgent{Listen: ":5100"},
 			LogScan:            defaultLogScan(),
 			Spool:              Spool{Limit: 10 << 30},
@@ -294,7 +301,7 @@ func defaults() *Pipeline {
 		},
 		Target: defaultTarget(),
 		Verify: Verify{Watch: 20 * time.Second},
-		Copy:   Copy{Readers: 4, Writers: 4, Tables: 2, ChunkRows: 100_000, Retries: Unlimited},
+		Copy:   Copy{Method: "query", Readers: 4, Writers: 4, Tables: 2, ChunkRows: 100_000, Retries: Unlimited},
 		Follow: Follow{Workers: 4, BatchRows: 20_000, Poll: 500 * time.Millisecond, Retries: Unlimited},
 	}
 }

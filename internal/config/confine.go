@@ -23,7 +23,7 @@ type Limits struct {
 	// Deny has files and folders that stay out of reach even inside those. The longest match
 	// wins, so an allowed folder may lie inside a denied one.
 	Deny []string
-	// Clients are folders of SQL Anywhere's client. A document with no `client` needs none.
+	// Clients are folders of SQL Anywhere's client, or of bcp. A document that names none needs none.
 	Clients []string
 	// Vault has paths, each of which allows itself and all below it.
 	Vault []string
@@ -74,6 +74,7 @@ func (p *Pipeline) confine(in scope, lines map[string]int) error {
 		p.confineAnywhere(lines),
 		l.admitTLS("source", &s.TLS, lines),
 		l.admitKey("source.client", &s.Client, runClient, lines),
+		l.admitKey("source.bcp.dir", &s.BCP.Dir, runClient, lines),
 		l.admitKey("source.spool.dir", &s.Spool.Dir, writeFolder, lines))
 	if err != nil || len(p.Targets) == 0 {
 		return cmp.Or(err, l.admitTarget(&p.Target, lines))
@@ -109,7 +110,8 @@ func (l *Limits) admitTLS(side string, t *TLS, lines map[string]int) error {
 		}
 		return l.admitKey(side+".tls."+key, value, readFile, lines)
 	}
-	return cmp.Or(admit("ca", &t.CA, IsPEM(t.CA)), admit("cert", &t.Cert, IsPEM(t.Cert)), admit("key", &t.Key, t.KeyPEM != ""))
+	return cmp.Or(admit("ca", &t.CA, IsPEM(t.CA)), admit("cert", &t.Cert, IsPEM(t.Cert)), admit("key", &t.Key, t.KeyPEM != ""),
+		admit("trust_store.path", &t.TrustStore.Path, false), admit("key_store.path", &t.KeyStore.Path, false))
 }
 
 func (l *Limits) admitKey(key string, path *string, use access, lines map[string]int) (err error) {

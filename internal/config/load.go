@@ -118,6 +118,9 @@ func decodeFile(data []byte) (ast.Node, *Pipeline, map[string]int, error) {
 	if err != nil {
 		return nil, nil, nil, err
 	}
+	if root == nil {
+		return nil, nil, nil, Errorf(0, "the file is empty; `syphon init URL` writes one to start from")
+	}
 	p, d := defaults(), newDecoder()
 	return root, p, d.lines, d.decode(root, reflect.ValueOf(p).Elem(), field{})
 }
@@ -144,12 +147,13 @@ func decodeText(data []byte) (string, error) {
 	return text, nil
 }
 
-func parseYAML(text string) (ast.Node, error) {
+// parseYAML returns nil for a file with no document.
+func parseYAML(text string, options ...parser.Option) (ast.Node, error) {
 	tokens := lexer.Tokenize(text)
 	if err := checkNesting(tokens); err != nil {
 		return nil, err
 	}
-	file, err := parser.Parse(tokens, 0)
+	file, err := parser.Parse(tokens, 0, options...)
 	if err != nil {
 		return nil, syntaxError(err, text)
 	}
@@ -162,9 +166,6 @@ func parseYAML(text string) (ast.Node, error) {
 			return nil, Errorf(lineOf(doc.Body), "a second YAML document starts here; a file holds one pipeline")
 		}
 		root = doc.Body
-	}
-	if root == nil {
-		return nil, Errorf(0, "the file is empty; `syphon init URL` writes one to start from")
 	}
 	return root, nil
 }

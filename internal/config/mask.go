@@ -23,6 +23,12 @@ var secretKeys = []struct {
 	{[]string{"tls", "ca"}, maskCertificate},
 	{[]string{"tls", "cert"}, maskCertificate},
 	{[]string{"tls", "key"}, maskKey},
+	{[]string{"tls", "trust_store", "path"}, maskKey},
+	{[]string{"tls", "trust_store", "password"}, maskPassword},
+	{[]string{"tls", "key_store", "path"}, maskKey},
+	{[]string{"tls", "key_store", "password"}, maskPassword},
+	{[]string{"tls", "key_store", "key_password"}, maskPassword},
+	{[]string{"bcp", "password"}, maskPassword},
 }
 
 func (d *Document) targets() []*node {
@@ -239,7 +245,7 @@ func sameWay(side, stored *node) bool {
 	word := func(n *node, path ...string) string { return strings.ToLower(tidy(n.get(path...))) }
 	mode := func(n *node) string {
 		unset := TLSOff
-		if slices.ContainsFunc(n.find("tls").all(), func(key *node) bool { return key.text != "" }) {
+		if slices.ContainsFunc(n.find("tls").all(), func(key *node) bool { return key.text != "" || len(key.children) > 0 }) {
 			unset = TLSVerify
 		} else if address := word(stored, "url"); n.key != "source" && !strings.HasPrefix(address, "kafka:") && !strings.HasPrefix(address, "sqlanywhere:") {
 			unset = "" // PostgreSQL then goes by its URL
@@ -251,5 +257,7 @@ func sameWay(side, stored *node) bool {
 	}
 	return same(maskURL, "url") && same(nil, "server") && same(maskCertificate, "tls", "ca") && same(maskCertificate, "tls", "cert") &&
 		same(nil, "tls", "server_name") && mode(side) == mode(stored) && encryption(side) == encryption(stored) &&
+		same(maskKey, "tls", "trust_store", "path") && same(maskKey, "tls", "key_store", "path") &&
+		same(nil, "bcp", "host") && same(nil, "bcp", "port") && same(nil, "bcp", "user") &&
 		word(side, "kafka", "sasl") == word(stored, "kafka", "sasl")
 }

@@ -25,7 +25,7 @@ var refusals = [...]error{
 	readFile:    errors.New("this server does not let a pipeline read that file; put it in a folder given to --allow-read"),
 	writeFile:   errors.New("this server does not let a pipeline write that file; name one in a folder given to --allow-write"),
 	writeFolder: errors.New("this server does not let a pipeline write to that folder; remove the key, or name one in a folder given to --allow-write"),
-	runClient:   errors.New("this server does not let a pipeline load that SQL Anywhere client; remove the key, or name a folder given to --allow-client"),
+	runClient:   errors.New("this server does not let a pipeline use the client in that folder; remove the key, or name a folder given to --allow-client"),
 }
 
 // admit returns the path to use in place of an absolute one, if the limits allow it.
@@ -51,7 +51,7 @@ func (l *Limits) admit(path string, use access) (string, error) {
 	}
 	if use == writeFile || use == writeFolder {
 		// What is written among a client's libraries could be run.
-		if longestMatch(followAll(append([]string{os.Getenv(ClientVariable), UsualClient}, l.Clients...)), path) > 0 {
+		if longestMatch(followAll(append([]string{os.Getenv(ClientVariable), UsualClient, os.Getenv(SybaseVariable)}, l.Clients...)), path) > 0 {
 			return "", refusals[use]
 		}
 	}

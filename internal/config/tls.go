@@ -19,6 +19,9 @@ type TLS struct {
 	// Key is a file's path, unless there is a KeyPEM.
 	Key        string `key:"key"`
 	ServerName string `key:"server_name"`
+	// TrustStore is in place of CA, and KeyStore of Cert and Key.
+	TrustStore TrustStore `key:"trust_store"`
+	KeyStore   KeyStore   `key:"key_store"`
 
 	// KeyPEM is a key that was given as text, or by a reference.
 	KeyPEM Secret
@@ -50,6 +53,9 @@ func (t *TLS) finish(side string, in scope, lines map[string]int) error {
 		t.Mode = TLSOff
 	}
 	t.Mode = cmp.Or(t.Mode, TLSVerify)
+	if err := t.finishStores(side, in, lines); err != nil {
+		return err
+	}
 	if (t.Cert == "") != (t.Key == "") {
 		return Errorf(lines[side+".tls"], "%s.tls: a client certificate needs both cert and key", side)
 	}
@@ -102,14 +108,20 @@ func (t TLS) Load() (*tls.Config, error) {
 		return nil, nil
 	}
 	cfg := &tls.Config{ServerName: t.ServerName, InsecureSkipVerify: t.Mode == TLSInsecure, MinVersion: tls.VersionTLS12}
-	if t.CA != "" {
-		text, name, err := readPEM(t.CA)
-		if err != nil {
-			return nil, fmt.Errorf("read the CA file: %w", err)
-		}
+	switch text, name, err := t.authorities(); {
+	case err != nil:
+		return nil, err
+	case name != "":
 		if cfg.RootCAs = x509.NewCertPool(); !cfg.RootCAs.AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("the CA %s holds no PEM certificate", name)
 		}
+	}
+	if t.KeyStore.Path != "" {
+		pair, err := t.KeyStore.load()
+		if err != nil {
+			return nil, err
+		}
+		cfg.Certificates = []tls.Certificate{pair}
 	}
 	if t.Cert == "" {
 		return cfg, nil
@@ -125,6 +137,26 @@ func (t TLS) Load() (*tls.Config, error) {
 	}
 	cfg.Certificates = []tls.Certificate{pair}
 	return cfg, nil
+}
+
+// Authorities returns the certificates to trust as PEM, or "" if none are given.
+func (t TLS) Authorities() (string, error) {
+	text, _, err := t.authorities()
+	return pemBlocks(string(text), "CERTIFICATE"), err
+}
+
+func (t TLS) authorities() (text []byte, name string, err error) {
+	switch {
+	case t.TrustStore.Path != "":
+		certificates, err := t.TrustStore.PEM()
+		return []byte(certificates), "store " + t.TrustStore.Path, err
+	case t.CA == "":
+		return nil, "", nil
+	}
+	if text, name, err = readPEM(t.CA); err != nil {
+		return nil, "", fmt.Errorf("read the CA file: %w", err)
+	}
+	return text, name, nil
 }
 
 // readPEM returns the text that a value gives, and what to call it in a message.

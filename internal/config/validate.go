@@ -53,6 +53,9 @@ func (p *Pipeline) finish(in scope, lines map[string]int) error {
 	if err := p.Source.finish(in, lines); err != nil {
 		return err
 	}
+	if err := p.finishBCP(in, lines); err != nil {
+		return err
+	}
 	if err := p.finishTargets(in, lines); err != nil {
 		return err
 	}

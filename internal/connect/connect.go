@@ -11,6 +11,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/source/ase/bcp"
 	"github.com/syphon-cdc/syphon/internal/source/ase/repagent"
 	"github.com/syphon-cdc/syphon/internal/source/ase/triggers"
 	"github.com/syphon-cdc/syphon/internal/source/sqlanywhere"
@@ -91,6 +92,9 @@ func openSource(group pipeline.Group, addresses []string, options Options) (func
 	source, err := ase.New(&cfg.Source)
 	if err != nil {
 		return nil, err
+	}
+	for _, p := range group {
+		p.Extractor = bcp.New(source, cfg.Name, p.Address, options.StateDir)
 	}
 	station := repagent.New(source, cfg, addresses, options.StateDir, options.Log)
 	for _, p := range group {

@@ -141,7 +141,7 @@ func (p *Pipeline) review(ctx context.Context, tables []*Table, owner Owner, all
 		}
 		r.findings = append(r.findings, p.tableFindings(t, all.of(t.Source))...)
 	}
-	found, err := p.Source.Check(ctx, tables, func(t *change.Table) bool { return all.of(t.Source).starting() })
+	found, err := p.checkReading(ctx, tables, func(t *change.Table) bool { return all.of(t.Source).starting() })
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 // CheckSource is the part of Check that needs no table and no target: what concerns
 // the source and the way of capturing as a whole. It changes nothing.
 func (p *Pipeline) CheckSource(ctx context.Context) ([]Finding, error) {
-	findings, err := p.Source.Check(ctx, nil, func(*change.Table) bool { return false })
+	findings, err := p.checkReading(ctx, nil, func(*change.Table) bool { return false })
 	if err != nil || p.Capture == nil {
 		return findings, err
 	}

@@ -95,7 +95,7 @@ func (c *chunk) Next() (*change.Batch, error) {
 			c.snapshot, err = s.logged().Snapshot(c.ctx, c.table, s.batchRows())
 			c.source = c.snapshot
 		} else {
-			c.source, err = s.Source.Read(c.ctx, c.table, rec.Ranges[c.number], s.batchRows())
+			c.source, err = s.extract(c.ctx, c.table, rec.Ranges[c.number], s.batchRows())
 		}
 		if err != nil {
 			return nil, err

@@ -29,6 +29,8 @@ import (
 type Pipeline struct {
 	Config *config.Pipeline
 	Source Source
+	// Extractor is set for a source that has one, even if the file does not copy with it.
+	Extractor Extractor
 	// Capture is nil when tables are only copied.
 	Capture Capture
 	// Installer manages the capture's objects on the source. It is set even

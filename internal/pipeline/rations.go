@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,12 +19,14 @@ type rations struct {
 	// chunkRows is at most a second's worth under a throttle, so that the waiting
 	// is done between queries, while the source holds no lock for us.
 	chunkRows int
+	batch     int
 }
 
 func newRations(cfg *config.Pipeline) *rations {
 	r := &rations{
 		streams:   semaphore.NewWeighted(int64(min(cfg.Copy.Writers, cfg.Source.Connections/len(cfg.ByTarget())-1, cfg.Target.Connections-1))),
 		chunkRows: cfg.Copy.ChunkRows,
+		batch:     cmp.Or(cfg.Copy.BatchRows, copyBatchRows),
 	}
 	if n := cfg.Copy.RowsPerSecond; n > 0 {
 		r.throttle, r.chunkRows = rate.NewLimiter(rate.Limit(n), n), min(r.chunkRows, n)
@@ -63,4 +66,4 @@ func (f *fare) prepay(ctx context.Context, tableRows int64, ranges int) error {
 	return f.pay(ctx, min(int64(f.chunkRows), tableRows/int64(max(ranges, 1))))
 }
 
-func (r *rations) batchRows() int { return min(copyBatchRows, r.chunkRows) }
+func (r *rations) batchRows() int { return min(r.batch, r.chunkRows) }

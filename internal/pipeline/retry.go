@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -19,6 +20,15 @@ const (
 func backOff(failures int) time.Duration {
 	wait := min(firstBackOff<<min(failures-1, 10), longestBackOff)
 	return wait/2 + rand.N(wait/2)
+}
+
+// retryWait is backOff, unless the file has fixed the wait for a table in that phase.
+func (p *Pipeline) retryWait(failures int, following bool) time.Duration {
+	fixed := p.Config.Copy.RetryWait
+	if following {
+		fixed = p.Config.Follow.RetryWait
+	}
+	return cmp.Or(fixed, backOff(failures))
 }
 
 // sleep returns the context's error if that ends first.
@@ -54,7 +64,7 @@ func (p *Pipeline) retryPatiently(ctx context.Context, work func() error) error 
 			return err
 		}
 		p.Log.Warn("retrying", "error", err)
-		if err := sleep(ctx, backOff(failures)); err != nil {
+		if err := sleep(ctx, p.retryWait(failures, false)); err != nil {
 			return err
 		}
 	}

@@ -137,7 +137,7 @@ func (s *supervisor) persist(ctx context.Context, c control) error {
 		s.alone = s.alone || s.convoy == nil && s.following && errors.Is(err, ErrBlocked)
 		s.trouble = &trouble{Error: fault.Error()}
 		_ = s.report(ctx) // the next attempt reports again, and does not go on unless that works
-		if err := sleep(ctx, backOff(failures)); err != nil {
+		if err := sleep(ctx, s.retryWait(failures, s.following)); err != nil {
 			return err
 		}
 	}

@@ -38,7 +38,11 @@ func (g Group) PlanTeardown(ctx context.Context, args []string) ([]Plan, error) 
 			plans = append(plans, Plan{Table: name})
 		}
 	}
-	return plans, err
+	if err != nil {
+		return plans, err
+	}
+	leftovers, err := g.planLeftovers(ctx, chosen, len(args) == 0)
+	return append(plans, leftovers...), err
 }
 
 // Teardown carries out the plans that are not refused, and then reports any
@@ -90,9 +94,9 @@ func (g Group) Teardown(ctx context.Context, plans []Plan, allTables bool) error
 func (g Group) forget(ctx context.Context) error {
 	err := g.Each(func(p *Pipeline) error {
 		if p.Target == nil {
-			return nil
+			return p.discardExtracts()
 		}
-		return errors.Join(p.Target.Forget(ctx), p.removeWorkspaces())
+		return errors.Join(p.Target.Forget(ctx), p.removeWorkspaces(), p.discardExtracts())
 	})
 	if log := g[0].logged(); log != nil && g.Whole() {
 		err = errors.Join(err, log.Discard(ctx))

@@ -78,6 +78,12 @@ func (s *Settings) tlsOptions() (string, error) {
 	if t.Cert != "" || t.Key != "" {
 		return "", config.Errorf(0, "%s.tls: Syphon gives SQL Anywhere no client certificate; remove cert and key", s.Side)
 	}
+	if t.TrustStore.Path != "" {
+		var err error
+		if t.CA, err = t.TrustStore.PEM(); err != nil {
+			return "", config.Errorf(0, "%s.tls: %v", s.Side, err)
+		}
+	}
 	if config.IsPEM(t.CA) {
 		var err error
 		if t.CA, err = s.authority.write(t.CA); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/wire/charset"
 )
 
 // lowLogBytes is the free log space below which check warns.
@@ -20,7 +21,7 @@ func (s *Source) Check(ctx context.Context, tables []*pipeline.Table, fresh func
 	if err != nil {
 		return nil, err
 	}
-	findings := s.connectionFindings(server)
+	findings := append(s.connectionFindings(server), charsetFindings(server)...)
 	if s.settings.Capture != config.CaptureNone {
 		if findings, err = s.checkLog(ctx, server, findings); err != nil {
 			return nil, err
@@ -75,6 +76,16 @@ func (s *Source) connectionFindings(server *Server) []pipeline.Finding {
 		return nil
 	}
 	return []pipeline.Finding{{Severity: pipeline.Warning, Message: message}}
+}
+
+// charsetFindings is for a source.charset that was not meant to overrule the server, since
+// every byte is valid in most sets, and nothing else would tell.
+func charsetFindings(server *Server) []pipeline.Finding {
+	if labelled, err := charset.Lookup(server.Label); err != nil || labelled == server.Codec {
+		return nil
+	}
+	return []pipeline.Finding{{Severity: pipeline.Warning, Message: fmt.Sprintf(
+		"source.charset reads text as %s, though the server says that it is %s; remove the key, unless the server is wrong", server.Charset, server.Label)}}
 }
 
 func (s *Source) checkLog(ctx context.Context, server *Server, findings []pipeline.Finding) ([]pipeline.Finding, error) {

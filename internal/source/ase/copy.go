@@ -19,23 +19,27 @@ var copyBatches = sync.Pool{New: func() any { return new(change.Batch) }}
 // Read implements [pipeline.Source]. It reads at isolation level 1, and never
 // past a lock: a row that it skipped might have no change to follow.
 func (s *Source) Read(ctx context.Context, t *pipeline.Table, r pipeline.Range, batchRows int) (pipeline.Rows, error) {
-	var conditions []string
-	if r != (pipeline.Range{}) {
-		condition, err := rangeSQL(&t.Definition.Columns[t.SplitColumn], r)
-		if err != nil {
-			return nil, err
-		}
-		conditions = append(conditions, condition)
-	}
-	sql, err := selectSQL(t, conditions...)
+	from, err := RangeSQL(t, r)
 	if err != nil {
 		return nil, err
 	}
-	q, err := s.Query(ctx, sql)
+	q, err := s.Query(ctx, selectList(t)+from)
 	if err != nil {
 		return nil, err
 	}
 	return q.rows(t, batchRows)
+}
+
+// RangeSQL is the from and where of a query for the rows in the range that pass the table's filter.
+func RangeSQL(t *pipeline.Table, r pipeline.Range) (string, error) {
+	if r == (pipeline.Range{}) {
+		return fromSQL(t)
+	}
+	condition, err := rangeSQL(&t.Definition.Columns[t.SplitColumn], r)
+	if err != nil {
+		return "", err
+	}
+	return fromSQL(t, condition)
 }
 
 // rows reads the query's first result.
@@ -68,7 +72,11 @@ func AllColumns(t *pipeline.Table) []int {
 // filter and the conditions.
 func selectSQL(t *pipeline.Table, conditions ...string) (string, error) {
 	from, err := fromSQL(t, conditions...)
-	return "select " + List(t.Columns, func(c change.Column) string { return Quote(c.Source) }) + " " + from, err
+	return selectList(t) + from, err
+}
+
+func selectList(t *pipeline.Table) string {
+	return "select " + List(t.Columns, func(c change.Column) string { return Quote(c.Source) }) + " "
 }
 
 func fromSQL(t *pipeline.Table, conditions ...string) (string, error) {

@@ -79,6 +79,9 @@ func (s *Source) classify(err error) error {
 	return err
 }
 
+// Classify marks a server's error that is worth a retry, whichever client it was sent to.
+func (s *Source) Classify(err *tds.Error) error { return s.classify(err) }
+
 func isNetworkError(err error) bool {
 	_, network := errors.AsType[net.Error](err)
 	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed)

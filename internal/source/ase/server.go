@@ -18,6 +18,8 @@ type Server struct {
 	// Login is our login, and User the name that it has in the database.
 	Login, User string
 	Charset     string
+	// Label is the server's own name for its character set, which source.charset does not change.
+	Label string
 	// Codec is the character set that our connections' strings are in.
 	Codec *charset.Charset
 	// PasswordEncrypted says whether our login used RSA.
@@ -41,6 +43,7 @@ func (s *Source) Server(ctx context.Context) (*Server, error) {
 	var version string
 	err := s.Rows(ctx, "select @@version", func(q *Query) {
 		version, server.Codec = q.String(0), q.Charset()
+		server.Label = q.resource.Value().CharsetLabel()
 		server.Charset, server.PasswordEncrypted = q.Charset().Name(), q.resource.Value().PasswordEncrypted()
 	})
 	if err != nil {

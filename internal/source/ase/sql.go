@@ -65,7 +65,7 @@ func TypeSQL(c *pipeline.ColumnDefinition) string {
 // IsUnicode reports whether the column is stored as UTF-16.
 func IsUnicode(c *pipeline.ColumnDefinition) bool { return strings.HasPrefix(c.Native, "uni") }
 
-var ownObject = regexp.MustCompile(`(?i)^syphon_(\w*[0-9a-f]{8}_(chg|state|ins|upd|del)|repagent|repagent_tables)$`)
+var ownObject = regexp.MustCompile(`(?i)^syphon_(\w*[0-9a-f]{8}_(chg|state|ins|upd|del|bcp)|repagent|repagent_tables)$`)
 
 // ScratchName matches the objects of a selftest. Its group is the run's id.
 var ScratchName = regexp.MustCompile(`^syphon_selftest_([0-9a-f]{24})_\d+_\w+$`)

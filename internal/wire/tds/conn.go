@@ -27,6 +27,7 @@ type Conn struct {
 
 	charset          *charset.Charset
 	charsetImposed   bool
+	charsetLabel     string
 	encrypted        bool
 	attentionTimeout time.Duration
 
@@ -46,6 +47,9 @@ func newConn(nc net.Conn, cs *charset.Charset, readTimeout time.Duration, maxCel
 
 // Charset returns the character set of ClassString cells.
 func (c *Conn) Charset() *charset.Charset { return c.charset }
+
+// CharsetLabel is the name that the server gives its character set, whatever was imposed.
+func (c *Conn) CharsetLabel() string { return c.charsetLabel }
 
 // PasswordEncrypted reports whether the password was sent encrypted with RSA.
 func (c *Conn) PasswordEncrypted() bool { return c.encrypted }
@@ -188,12 +192,14 @@ func (c *Conn) applyEnvChange(body []byte) error {
 				return c.r.errorf("the server chose the packet size %q", value)
 			}
 			c.w.size = size
-		case kind == EnvCharset && !c.charsetImposed:
+		case kind == EnvCharset && c.charsetImposed:
+			c.charsetLabel = value
+		case kind == EnvCharset:
 			cs, err := charset.Lookup(value)
 			if err != nil {
 				return fmt.Errorf("the server's %w", err)
 			}
-			c.charset = cs
+			c.charset, c.charsetLabel = cs, value
 		}
 	}
 	return nil
