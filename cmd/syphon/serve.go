@@ -74,7 +74,7 @@ func (f *serveFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.Limits.Env, "allow-env", nil, "a `variable` that documents may read, or a prefix that ends in *")
 	flags.StringArrayVar(&f.Limits.Read, "allow-read", nil, "a `folder` whose files documents may read")
 	flags.StringArrayVar(&f.Limits.Write, "allow-write", nil, "a `folder` that documents may write in")
-	flags.StringArrayVar(&f.Limits.Clients, "allow-client", nil, "a `folder` of the SQL Anywhere client, besides the default one")
+	flags.StringArrayVar(&f.Limits.Clients, "allow-client", nil, "a `folder` of the SQL Anywhere client or of bcp, besides the default one")
 	flags.StringArrayVar(&f.Limits.Vault, "allow-vault", nil, "a `path` of Vault under which documents may read")
 	flags.StringSliceVar(&f.Hosts, "allow-host", nil, "a `host`, *.domain or network that documents may connect to (default any)")
 	flags.StringVar(&f.oidc.Issuer, "oidc-issuer", "", "the `URL` of an OpenID Connect provider")
