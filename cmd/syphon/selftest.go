@@ -11,14 +11,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/syphon-cdc/syphon/internal/broker"
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/console"
 	"github.com/syphon-cdc/syphon/internal/selftest"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logscan/proof"
 )
 
 const (
 	writerPasswordVariable   = "SYPHON_WRITER_PASSWORD"
 	sqlSuffix, consoleSuffix = "-dbtran.sql", "-dbtran.txt"
+	listingSuffix            = "-log.txt"
 )
 
 type selftestFlags struct {
@@ -42,7 +45,11 @@ The report has no host, login, database name or data, and can go into a bug repo
 With capture: dbtran it saves what dbtran writes of those tables beside the report.
 
 With capture: repagent it also starts the database's Replication Agent, unless
-that is in use. Try this first on a server that is not in production.`,
+that is in use. Try this first on a server that is not in production.
+
+With capture: logscan it saves, in the state folder, the proof without which that
+does not start; and beside the report, what dbcc log prints of its tables. It
+needs a database whose secondary truncation point is free.`,
 		func(ctx context.Context, file string, _ []string) error { return a.selftest(ctx, file, f) })
 	flags := cmd.Flags()
 	flags.StringVar(&f.report, "report", "syphon-selftest.json", "write the report to this `file`; empty for none")
@@ -64,7 +71,7 @@ func (a *app) selftest(ctx context.Context, file string, f selftestFlags) error 
 	switch {
 	case f.writer != "" && !known:
 		return config.Errorf(0, "--writer needs that login's password in the environment variable %s", writerPasswordVariable)
-	case sameFile(file, f.report), sameFile(file, f.beside(sqlSuffix)), sameFile(file, f.beside(consoleSuffix)):
+	case sameFile(file, f.report), sameFile(file, f.beside(sqlSuffix)), sameFile(file, f.beside(consoleSuffix)), sameFile(file, f.beside(listingSuffix)):
 		return config.Errorf(0, "the report would replace the pipeline file; give --report another path")
 	}
 	target, err := selftest.LoadTarget(file)
@@ -75,6 +82,13 @@ func (a *app) selftest(ctx context.Context, file string, f selftestFlags) error 
 		Source: source, Target: target, Writer: selftest.Login{User: f.writer, Password: config.Secret(password)},
 		Cases: f.cases, Version: version(), Log: a.console.Log,
 	}
+	if source.Capture == config.CaptureLogScan {
+		dir, err := a.stateFolder()
+		if err != nil {
+			return err
+		}
+		options.Proofs, options.Brokers = proof.Folder(dir), broker.Pinned(dir)
+	}
 	if !f.json {
 		options.Progress = a.printResult
 	}
@@ -82,7 +96,7 @@ func (a *app) selftest(ctx context.Context, file string, f selftestFlags) error 
 	if report == nil {
 		return err
 	}
-	return errors.Join(a.publish(report, f), a.saveTranscript(report.Transcript, f), verdict(report), err)
+	return errors.Join(a.publish(report, f), a.saveTranscript(report.Transcript, f), a.saveListing(report.Listing, f), report.Err(), err)
 }
 
 func sameFile(a, b string) bool {
@@ -112,6 +126,9 @@ func (a *app) publish(report *selftest.Report, f selftestFlags) error {
 		_, _ = a.stdout.Write(text.Bytes()) // as with any other output
 	} else {
 		a.printf("\n%s, %s, pages of %d bytes\n%d passed, %d failed, %d skipped.\n", s.Version, s.Charset, s.PageSize, report.Passed, report.Failed, report.Skipped)
+		if report.Verdict != nil {
+			a.printf("%s\n", report.Verdict)
+		}
 	}
 	if f.report == "" {
 		return nil
@@ -142,6 +159,23 @@ func (a *app) saveTranscript(t *selftest.Transcript, f selftestFlags) error {
 	return nil
 }
 
+func (a *app) saveListing(l *selftest.Listing, f selftestFlags) error {
+	if l == nil || f.report == "" {
+		return nil
+	}
+	path := f.beside(listingSuffix)
+	if err := writePrivate(path, l.Text); err != nil {
+		return fmt.Errorf("save what dbcc log printed: %w; give --report another path", err)
+	}
+	if l.Fault != nil {
+		a.console.Log.Warn(path+" is not what it should be", "error", l.Fault)
+	}
+	if !f.json {
+		a.printf("What dbcc log printed of the scratch tables is in %s. It has no row of yours.\n", path)
+	}
+	return nil
+}
+
 // writePrivate makes a new file, since one that exists would keep its mode.
 func writePrivate(path string, data []byte) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -153,16 +187,4 @@ func writePrivate(path string, data []byte) error {
 	}
 	_, err = file.Write(data)
 	return errors.Join(err, file.Close())
-}
-
-func verdict(report *selftest.Report) error {
-	switch {
-	case report.Failed > 0:
-		return fmt.Errorf("%d of %d cases failed; see docs/selftest.md for what each puts at risk, and send the report with a bug report", report.Failed, len(report.Cases))
-	case report.Passed == 0:
-		return errors.New("every case was skipped, so nothing was tested; remove the reason given, and run it again")
-	case report.LogUntested():
-		return errors.New("every case of the log was skipped, so capture from the log was not tested; remove the reason that the first gives, and run it again")
-	}
-	return nil
 }

@@ -24,6 +24,8 @@ type suite struct {
 func always(config.Capture) bool          { return true }
 func anyCapture(mode config.Capture) bool { return mode != config.CaptureNone }
 func byTriggers(mode config.Capture) bool { return mode == config.CaptureTriggers }
+func byAgent(mode config.Capture) bool    { return mode == config.CaptureRepAgent }
+func byScan(mode config.Capture) bool     { return mode == config.CaptureLogScan }
 
 var logCases = slices.Concat(agentCases, logValueCases, logChangeCases, positionCases)
 
@@ -32,7 +34,8 @@ var suites = []suite{
 	{byTriggers, slices.Concat(captureCases, applicationCases, queueCases)},
 	{anyCapture, writerCases},
 	{byTriggers, definitionCases},
-	{config.Capture.ReadsLog, logCases},
+	{byAgent, logCases},
+	{byScan, scanTests()},
 }
 
 func usesLog(name string) bool {
@@ -48,7 +51,7 @@ func (o *Options) chosen(s suite, c testCase) bool {
 	case mode.ReadsLog():
 		return s.applies(mode)
 	}
-	return !usesLog(c.name)
+	return !usesLog(c.name) && !usesScan(c.name)
 }
 
 func aseNames() (names []string) {
@@ -72,16 +75,27 @@ type run struct {
 	shared *logPipeline
 	// logObstacle, if set, keeps the rest of those from running.
 	logObstacle error
+
+	// The rest is for log scanning. claimed is set from the start of a case until it has
+	// been cleared away, and holding once it may have set the truncation point.
+	claimed, holding bool
+	sieve            *listingSieve
+	evidence         evidence
+	brokerAsked      bool
+	brokerFault      error
 }
 
 // testASE is Run for a source that is ASE.
 func testASE(ctx context.Context, o Options) (report *Report, err error) {
-	if o.Source.Capture.ReadsLog() && (len(o.Cases) == 0 || slices.ContainsFunc(o.Cases, usesLog)) {
+	if byAgent(o.Source.Capture) && (len(o.Cases) == 0 || slices.ContainsFunc(o.Cases, usesLog)) {
 		o.Log.Warn("try `capture: repagent` on a server that is not in production first: the log-* cases start its Replication Agent, " +
 			"and hold the database's log until they end; Ctrl-C stops them and cleans up")
+	} else if byScan(o.Source.Capture) && (len(o.Cases) == 0 || slices.ContainsFunc(o.Cases, usesScan)) {
+		o.Log.Warn("try `capture: logscan` on a server that is not in production first: its cases use undocumented dbcc commands, " +
+			"and each holds the database's log until it ends; Ctrl-C stops them and cleans up")
 	}
 	o.patience = cmp.Or(o.patience, pointPatience)
-	r := &run{Options: o}
+	r := &run{Options: o, sieve: newListingSieve(), evidence: evidence{}}
 	if r.source, err = ase.New(o.Source); err != nil {
 		return nil, err
 	}
@@ -109,13 +123,22 @@ func testASE(ctx context.Context, o Options) (report *Report, err error) {
 	if err := r.probe(ctx); err != nil {
 		return nil, err
 	}
-	return r.runCases(ctx, report)
+	if report, err = r.runCases(ctx, report); err != nil || len(r.evidence) == 0 {
+		return report, err
+	}
+	if report.Listing = r.sieve.finish(); r.Proofs != nil {
+		var verdict *Verdict
+		if verdict, err = r.evidence.conclude(ctx, r.Proofs, report.Server.Version, r.server.PageSize); err == nil {
+			report.Verdict = verdict
+		}
+	}
+	return report, err
 }
 
 // close keeps the scratch tables if the log cannot be released, since the next
 // selftest goes by them.
 func (r *run) close(ctx context.Context) error {
-	if err := r.leaveLog(ctx); err != nil {
+	if err := cmp.Or(r.leaveScan(ctx), r.leaveLog(ctx)); err != nil {
 		r.scratch.abandon()
 		return err
 	}
@@ -178,6 +201,11 @@ func (r *run) runCases(ctx context.Context, report *Report) (*Report, error) {
 				err = skip("source.capture is " + string(r.Source.Capture))
 			} else if err == nil && usesLog(c.name) {
 				err = r.tryOnLog(ctx, c, len(report.Cases)+1)
+			} else if usesScan(c.name) {
+				if err == nil {
+					err = r.tryOnScan(ctx, c, len(report.Cases)+1)
+				}
+				r.evidence[c.name] = err
 			} else if err == nil {
 				err = r.try(ctx, c, len(report.Cases)+1)
 			}

@@ -107,9 +107,11 @@ func TestCases_FailOnADeviatingServer(t *testing.T) {
 	t.Parallel()
 	group := newTogether(t)
 	defer group.wait.Wait()
-	unused := asesim.Deviations()
+	unused := slices.DeleteFunc(asesim.Deviations(), func(d asesim.Deviation) bool {
+		return d == untried || slices.ContainsFunc(scanCases, func(c scanCase) bool { return scanDeviations[c.name][d] != "" })
+	})
 	// The slowest wait for an agent that never comes, and start first.
-	for _, name := range slices.Concat([]string{"log-connects"}, slices.DeleteFunc(aseNames(), named("log-connects"))) {
+	for _, name := range slices.Concat([]string{"log-connects"}, slices.DeleteFunc(namesButScan(), named("log-connects"))) {
 		if len(deviations[name]) == 0 {
 			t.Errorf("case %s has no deviation, so nothing shows that it can fail", name)
 		}
@@ -143,8 +145,10 @@ func (f *fixture) deviating(name string, deviation asesim.Deviation) Result {
 	return report.Cases[0]
 }
 
+func namesButScan() []string { return slices.DeleteFunc(aseNames(), usesScan) }
+
 // triggerNames are the cases in the report of a file that reads no log.
-func triggerNames() []string { return slices.DeleteFunc(aseNames(), usesLog) }
+func triggerNames() []string { return slices.DeleteFunc(namesButScan(), usesLog) }
 
 func TestCases_PassOnAFaithfulServer(t *testing.T) {
 	t.Parallel()
@@ -199,10 +203,12 @@ func TestCases_PassOnAFaithfulServer(t *testing.T) {
 func TestDocs_NameEveryCaseWithItsDeviations(t *testing.T) {
 	page, err := os.ReadFile("../../docs/selftest.md")
 	must(t, err)
+	known := maps.Clone(deviations)
+	maps.Copy(known, scanDeviations)
 	for _, name := range Names() {
 		_, rest, _ := strings.Cut(string(page), "\n| `"+name+"` |")
 		row, _, _ := strings.Cut(rest, "\n")
-		for deviation := range maps.Keys(deviations[name]) {
+		for deviation := range maps.Keys(known[name]) {
 			if !strings.Contains(row, "`"+string(deviation)+"`") {
 				t.Errorf("docs/selftest.md has no row for %s with %s", name, deviation)
 			}

@@ -15,6 +15,9 @@ type lab struct {
 	trial
 	// logged is set for a case of the log, and unconnected if its pipeline did not start.
 	logged, unconnected bool
+	// scans is set for one of log scanning, marks if its tables are to be marked, and
+	// refused if Syphon does not take this database's log.
+	scans, marks, refused bool
 }
 
 func (r *run) newLab(ctx context.Context, number int) *lab {
@@ -23,7 +26,7 @@ func (r *run) newLab(ctx context.Context, number int) *lab {
 	// By then the case's sessions have ended, and so have its transactions.
 	l.closers = append(l.closers, func() {
 		// Tables that the shared pipeline follows go when it does.
-		if l.shared == nil {
+		if l.shared == nil && !l.claimed {
 			_ = l.scratch.remove(l.ctx, l.prefix) // the end of the run tries again, and reports
 		}
 	})
@@ -37,7 +40,7 @@ func (r *run) try(ctx context.Context, c testCase, number int) error {
 
 // table creates a table with that definition, from its opening parenthesis on.
 func (l *lab) table(label, definition string) string {
-	l.exec("create table %s %s", l.name(label), definition)
+	l.exec("create table %s %s", l.name(label), l.locked(definition))
 	return l.name(label)
 }
 

@@ -28,13 +28,19 @@ func LoadSource(path string) (*config.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if usesAgent(&cfg.Source) {
-		cfg.Source.RepAgent.Server = repagent.ServerName(cfg)
-	}
-	return &cfg.Source, nil
+	return SourceOf(cfg), nil
 }
 
-func usesAgent(s *config.Source) bool { return s.Capture.ReadsLog() && s.Endpoint.Kind == config.ASE }
+// SourceOf is LoadSource for a file that has been loaded.
+func SourceOf(cfg *config.Pipeline) *config.Source {
+	source := cfg.Source
+	if usesAgent(&source) {
+		source.RepAgent.Server = repagent.ServerName(cfg)
+	}
+	return &source
+}
+
+func usesAgent(s *config.Source) bool { return byAgent(s.Capture) }
 
 // LoadTarget reads the target section of a file whose source can be loaded. It returns
 // the first that is SQL Anywhere, or nil, and fails only if one seems to be.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/connect"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
@@ -31,6 +32,8 @@ const (
 
 	// releaseTimeout allows for an agent that is slow to stop.
 	releaseTimeout = 2 * time.Minute
+
+	elsewhere = "give selftest a file whose source.url names another database of this server"
 )
 
 func claimTable(id, label string) string { return runPrefix + id + "_0_" + label }
@@ -55,7 +58,6 @@ func logHeld(ctx context.Context, source *ase.Source) (held bool, err error) {
 // needFreeLog skips the case unless the log can be used with no harm to anyone. It
 // changes nothing, and its reasons name nothing of the site.
 func (l *lab) needFreeLog() {
-	const elsewhere = "give selftest a file whose source.url names another database of this server"
 	if l.number("select proc_role('replication_role') + proc_role('sa_role')") == 0 {
 		l.skipf("the login lacks replication_role; have a DBA grant it")
 	}
@@ -105,26 +107,30 @@ func (l *lab) claimLog() {
 // leaveLog ends the shared pipeline, if there is one, and removes all that it had.
 // After an error the claim stands, and the next call tries again.
 func (r *run) leaveLog(ctx context.Context) error {
-	if r.shared == nil {
+	if r.shared == nil || r.claimed {
 		return nil
 	}
 	r.shared.stop()
 	if err := r.scratch.releaseLog(ctx, r.scratch.id); err != nil {
 		return err
 	}
-	_ = os.RemoveAll(r.shared.dir()) // it goes with the run's folder at the latest
+	_ = os.RemoveAll(logDir(r.scratch.id)) // it goes with the run's folder at the latest
 	r.shared = nil
 	return r.scratch.remove(ctx, runPrefix+r.scratch.id)
 }
 
 // releaseLog undoes what the run with that id has done to the database's replication,
 // if it has a claim, even after ctx has ended.
-func (s *scratch) releaseLog(ctx context.Context, id string) (err error) {
+func (s *scratch) releaseLog(ctx context.Context, id string) error {
+	return s.release(ctx, func(ctx context.Context) error { return s.tryReleaseLog(ctx, id) })
+}
+
+func (s *scratch) release(ctx context.Context, try func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
 	// A step that was interrupted may take effect only after the first look.
 	for range 3 {
-		if err = s.tryReleaseLog(ctx, id); err == nil {
+		if err = try(ctx); err == nil {
 			return nil
 		}
 	}
@@ -167,7 +173,11 @@ func (s *scratch) tearDown(ctx context.Context, id string) (foreign bool, err er
 	if err != nil {
 		return false, err
 	}
-	p, closePipeline, err := connect.Open(ctx, cfg, connect.Options{WithoutTarget: true, Log: slog.New(slog.DiscardHandler)})
+	return tearDown(ctx, cfg, id)
+}
+
+func tearDown(ctx context.Context, cfg *config.Pipeline, id string) (foreign bool, err error) {
+	p, closePipeline, err := connect.Open(ctx, cfg, connect.Options{StateDir: logDir(id), WithoutTarget: true, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return false, err
 	}

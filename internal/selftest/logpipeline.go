@@ -28,8 +28,9 @@ const (
 // logPipeline is the product's pipeline over the database's log. The cases share it
 // and add their tables while it runs, since an agent takes seconds to connect again.
 type logPipeline struct {
-	run    *run
 	config *config.Pipeline
+	// options lacks Stdout.
+	options connect.Options
 
 	// These belong to one run of the pipeline. end is nil between two.
 	*pipeline.Pipeline
@@ -81,7 +82,10 @@ func (l *lab) startLog() {
 	}
 	cfg, err := logConfig(l.Source, l.scratch.id)
 	if l.check("opening the pipeline", err); err == nil {
-		l.shared = &logPipeline{run: l.run, config: cfg, tables: []string{l.scratch.claim()}, lines: map[string][]byte{}}
+		l.shared = &logPipeline{
+			config: cfg, options: connect.Options{StateDir: logDir(l.scratch.id), Log: slog.New(slog.DiscardHandler)},
+			tables: []string{l.scratch.claim()}, lines: map[string][]byte{},
+		}
 		l.claimLog()
 		l.shared.start(l)
 	}
@@ -101,7 +105,9 @@ func (p *logPipeline) start(l *lab) {
 	if l.stopped() {
 		return
 	}
-	product, closeProduct, err := openPipeline(l.ctx, p.config, connect.Options{StateDir: p.dir(), Stdout: p, Log: slog.New(slog.DiscardHandler)}, p.has)
+	options := p.options
+	options.Stdout = p
+	product, closeProduct, err := openPipeline(l.ctx, p.config, options, p.has)
 	if l.check("opening the pipeline", err); err != nil {
 		return
 	}
@@ -126,7 +132,8 @@ func (p *logPipeline) start(l *lab) {
 	}
 }
 
-func (p *logPipeline) dir() string { return filepath.Join(p.run.scratch.dir, "log") }
+// logDir is the state folder of a run's logPipeline.
+func logDir(id string) string { return filepath.Join(stateDir(id), "log") }
 
 // stop leaves capture set up, as the end of any run does.
 func (p *logPipeline) stop() {

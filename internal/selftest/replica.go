@@ -60,7 +60,10 @@ func (l *lab) replicate(table string) *replica {
 
 func (l *lab) newReplica(table string, adjust ...func(*config.Pipeline)) *replica {
 	r := &replica{follower: newFollower(&l.trial), lab: l, table: table}
-	if l.logged {
+	if l.scans {
+		r.fetch = func() { r.lines.Write(l.scanned(table)) }
+		l.joinScan(table)
+	} else if l.logged {
 		r.fetch = func() { r.lines.Write(l.shared.catchUp(l, table)) }
 		l.joinLog()
 	} else if !l.stopped() {

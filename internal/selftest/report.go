@@ -3,6 +3,7 @@ package selftest
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net"
 	"path/filepath"
 	"regexp"
@@ -25,6 +26,9 @@ type Report struct {
 	Cases   []Result       `json:"cases"`
 	// Transcript is nil unless dbtran was tried. It is no part of what may be published.
 	Transcript *Transcript `json:"-"`
+	// These are nil unless log scanning was tried. The listing is no part of what may be published.
+	Verdict *Verdict `json:"logscan,omitempty"`
+	Listing *Listing `json:"-"`
 }
 
 // Server is the kind of server that was tested.
@@ -69,8 +73,23 @@ func (r *Report) add(result Result) {
 
 // LogUntested reports whether the report has cases of the log, and all were skipped.
 func (r *Report) LogUntested() bool {
-	cases := slices.DeleteFunc(slices.Clone(r.Cases), func(c Result) bool { return !usesLog(c.Name) && !usesDBTran(c.Name) })
+	cases := slices.DeleteFunc(slices.Clone(r.Cases), func(c Result) bool { return !usesLog(c.Name) && !usesScan(c.Name) && !usesDBTran(c.Name) })
 	return r.Capture.ReadsLog() && len(cases) > 0 && !slices.ContainsFunc(cases, func(c Result) bool { return c.Outcome != Skipped })
+}
+
+// Err says why the run does not count as passed, if it does not.
+func (r *Report) Err() error {
+	switch {
+	case r.Failed > 0:
+		return fmt.Errorf("%d of %d cases failed; see docs/selftest.md for what each puts at risk, and send the report with a bug report", r.Failed, len(r.Cases))
+	case r.Passed == 0:
+		return errors.New("every case was skipped, so nothing was tested; remove the reason given, and run it again")
+	case r.LogUntested():
+		return errors.New("every case of the log was skipped, so capture from the log was not tested; remove the reason that the first gives, and run it again")
+	case r.Verdict != nil && !r.Verdict.Proven && slices.ContainsFunc(r.Cases, func(c Result) bool { return usesScan(c.Name) && c.Outcome == Skipped }):
+		return errors.New("too many cases were skipped for a proof; remove the reason that the first gives, and run it again")
+	}
+	return nil
 }
 
 // siteError is a fault whose words may name anything of the site. A report has public instead.
@@ -100,6 +119,14 @@ type stepError struct {
 func (e *stepError) Error() string { return e.step + ": " + e.cause.Error() }
 func (e *stepError) Unwrap() error { return e.cause }
 
+// inStep puts the name of a case's part before its fault, in the report too.
+func inStep(name string, err error) error {
+	if e, ok := errors.AsType[*stepError](err); ok {
+		return &stepError{name + ": " + e.step, e.cause}
+	}
+	return &stepError{name, err}
+}
+
 // redactor words the details of results.
 type redactor struct {
 	// runID is cut from the names of scratch objects, to keep them readable.
@@ -111,7 +138,8 @@ type redactor struct {
 func (r *run) newRedactor() *redactor {
 	e := r.Source.Endpoint
 	return newRedactor(r.scratch.id, []string{e.Password.Reveal(), r.Writer.Password.Reveal()},
-		[]string{e.Addr(), e.Host, e.Database, e.User, r.server.Login, r.server.User, r.Writer.User, r.Source.TLS.ServerName, r.Source.RepAgent.Server, filepath.Dir(r.scratch.dir)})
+		[]string{e.Addr(), e.Host, e.Database, e.User, r.server.Login, r.server.User, r.Writer.User, r.Source.TLS.ServerName, r.Source.RepAgent.Server,
+			r.Source.LogScan.Broker.Address, filepath.Dir(r.scratch.dir)})
 }
 
 func newRedactor(runID string, passwords, names []string) *redactor {

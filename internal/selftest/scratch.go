@@ -162,10 +162,14 @@ func (s *scratch) sweep(ctx context.Context) (removed int, err error) {
 	}
 	objects = abandoned(objects, processes)
 	for _, o := range slices.Clone(objects) {
-		if o.name.Table != claimTable(o.run, claimLabel) {
-			continue
+		var failure error
+		switch o.name.Table {
+		case claimTable(o.run, claimLabel):
+			failure = s.releaseLog(ctx, o.run)
+		case claimTable(o.run, scanLabel):
+			failure = s.release(ctx, func(ctx context.Context) error { return s.tryReleasePoint(ctx, o.run, false) })
 		}
-		if failure := s.releaseLog(ctx, o.run); failure != nil {
+		if failure != nil {
 			err = errors.Join(err, failure)
 			objects = slices.DeleteFunc(objects, func(kept scratchObject) bool { return kept.run == o.run })
 		}

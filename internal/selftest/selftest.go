@@ -15,7 +15,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/syphon-cdc/syphon/internal/broker"
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logscan/proof"
 )
 
 // caseIn is a case that works in a lab of type L.
@@ -36,6 +38,16 @@ func namesOf[L any](cases []caseIn[L]) (names []string) {
 // Names lists the cases in the order that they run.
 func Names() []string { return slices.Concat(aseNames(), namesOf(anywhereCases), namesOf(targetCases)) }
 
+// CheckNames fails with a *config.Error if one is not a case's.
+func CheckNames(names []string) error {
+	for _, name := range names {
+		if !slices.Contains(Names(), name) {
+			return config.Errorf(0, "there is no case %.60s; the nearest is %s", name, config.Nearest(name[:min(len(name), 60)], Names()))
+		}
+	}
+	return nil
+}
+
 // Options shape one run.
 type Options struct {
 	Source *config.Source
@@ -46,6 +58,10 @@ type Options struct {
 	Writer Login
 	// Cases names those to run. None means all.
 	Cases []string
+	// Proofs, if set, gets what has been shown of log scanning. Without Brokers, that is
+	// tried only on marked tables.
+	Proofs  proof.Store
+	Brokers broker.Dialer
 	// Version is Syphon's, for the report.
 	Version string
 	Log     *slog.Logger
@@ -68,10 +84,8 @@ type Login struct {
 // report is nil if the source was out of reach or ctx ended; it comes with an
 // error if the target was, or scratch objects are left.
 func Run(ctx context.Context, o Options) (*Report, error) {
-	for _, name := range o.Cases {
-		if !slices.Contains(Names(), name) {
-			return nil, config.Errorf(0, "there is no case %s; the nearest is %s", name, config.Nearest(name, Names()))
-		}
+	if err := CheckNames(o.Cases); err != nil {
+		return nil, err
 	}
 	testSource := testASE
 	if o.Source.Endpoint.Kind == config.Anywhere {

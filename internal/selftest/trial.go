@@ -25,6 +25,8 @@ type trial struct {
 	prefix  string
 	err     error
 	closers []func()
+	// lockScheme, if set, is that of all its tables on ASE.
+	lockScheme string
 }
 
 // conduct runs the steps within the time limit, and clears up.
@@ -96,6 +98,15 @@ func rowAt(rows []string, i int) string {
 
 // name gives the name of a scratch object, which needs no quoting.
 func (l *trial) name(label string) string { return l.prefix + label }
+
+// locked gives a table's definition, from its opening parenthesis on, the trial's lock scheme.
+func (l *trial) locked(definition string) string {
+	if l.lockScheme == "" {
+		return definition
+	}
+	columns, _, _ := strings.Cut(definition, " lock ")
+	return columns + " lock " + l.lockScheme
+}
 
 // until returns once done does, or the case has stopped.
 func (l *trial) until(done func() bool) {

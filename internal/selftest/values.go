@@ -134,7 +134,7 @@ func createEdgeTable(s script, label, key string, list []edge) edgeTable {
 	for _, c := range t.columns {
 		definition += ", " + c.name + " " + c.definition
 	}
-	s.exec("create table %s (%s)", t.name, definition)
+	s.exec("create table %s %s", t.name, s.trial.locked("("+definition+")"))
 	return t
 }
 
