@@ -90,7 +90,7 @@ func (s *Server) listJobs(ctx context.Context, in *jobsPage) ([]api.Job, error) 
 	stored, err := s.store.Jobs(ctx, in.Pipeline, 50)
 	all := make([]api.Job, len(stored))
 	for i, j := range stored {
-		j.Report, j.Left = nil, nil
+		j.Report, j.Left, j.Selftest = nil, nil, nil
 		all[i] = shownJob(j)
 	}
 	return all, err

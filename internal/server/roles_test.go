@@ -26,7 +26,7 @@ var leastRole = map[api.Role]string{
 		POST /pipelines/x/start, POST /pipelines/x/stop, POST /pipelines/x/pause, POST /pipelines/x/resume, POST /pipelines/x/reload,
 		POST /pipelines/x/check, GET /pipelines/x/cutover, POST /pipelines/x/cutover, GET /pipelines/x/set-aside, GET /pipelines/x/tail,
 		POST /pipelines/x/remove-tables, POST /pipelines/x/verify, POST /pipelines/x/retry, POST /pipelines/x/setup,
-		GET /jobs, GET /jobs/x, POST /jobs/x/cancel, GET /brokers,
+		POST /pipelines/x/selftest, GET /jobs/x/listing, GET /jobs, GET /jobs/x, POST /jobs/x/cancel, GET /brokers,
 		POST /trials/convert, POST /trials/source, POST /trials/tables, POST /trials/preview, POST /trials/check,
 		PUT /pipelines/x/agents/x/config/credentials, PUT /pipelines/x/agents/x/config/specific,
 		PUT //pipelines/x/agents/x/config/credentials, PUT //pipelines/x/agents/x/config/specific`,

@@ -49,6 +49,8 @@ func (s *Server) addRoutes(mux *http.ServeMux) {
 	serve(s, route{pattern: "POST /pipelines/{name}/retry", role: operator, id: "retry", summary: "Try again the rows that were set aside", status: accepted}, s.retry)
 	serve(s, route{pattern: "POST /pipelines/{name}/cutover", role: operator, id: "cutover", summary: "Take a step of the cutover", status: accepted}, s.cutover)
 	serve(s, route{pattern: "POST /pipelines/{name}/setup", role: operator, id: "setup", summary: "Set up capture on the source", status: accepted}, s.setup)
+	serve(s, route{pattern: "POST /pipelines/{name}/selftest", role: operator, id: "selftest", summary: "Try what Syphon assumes on its source", status: accepted}, s.selftest)
+	register(s, route{pattern: "GET /jobs/{id}/listing", role: operator, id: "get-listing", summary: "The source's log of a selftest's scratch tables"}, s.getListing)
 	serve(s, route{pattern: "GET /jobs", role: operator, id: "list-jobs", summary: "The newest 50 jobs"}, s.listJobs)
 	serve(s, route{pattern: "GET /jobs/{id}", role: operator, id: "get-job", summary: "A job's progress or outcome"}, s.getJob)
 	serve(s, route{pattern: "POST /jobs/{id}/cancel", role: operator, id: "cancel-job", summary: "Ask a job to end", status: accepted}, s.cancelJob)

@@ -30,6 +30,7 @@ const (
 	JobCutover        JobKind = "cutover"
 	JobUndoCutover    JobKind = "undo_cutover"
 	JobSetup          JobKind = "setup"
+	JobSelftest       JobKind = "selftest"
 	JobRemoveTables   JobKind = "remove_tables"
 	JobRemove         JobKind = "remove"
 )
@@ -38,7 +39,7 @@ const (
 type Job struct {
 	ID       string     `json:"id"`
 	Pipeline string     `json:"pipeline"`
-	Kind     JobKind    `json:"kind" enum:"verify,repair,retry,prepare_cutover,cutover,undo_cutover,setup,remove_tables,remove"`
+	Kind     JobKind    `json:"kind" enum:"verify,repair,retry,prepare_cutover,cutover,undo_cutover,setup,selftest,remove_tables,remove"`
 	Target   string     `json:"target,omitempty" doc:"The one that the request named, if any."`
 	User     string     `json:"user"`
 	State    JobState   `json:"state" enum:"running,done,failed,cancelled" doc:"A verify that finds differences is done."`
@@ -53,6 +54,7 @@ type Outcome struct {
 	Progress []Progress        `json:"progress,omitempty" doc:"The tables that are being read."`
 	Report   *pipeline.Report  `json:"report,omitempty" doc:"The comparison. Lists of jobs leave it out."`
 	Left     []change.Leftover `json:"left,omitempty" doc:"What a cutover does not carry over. Lists of jobs leave it out."`
+	Selftest *SelftestReport   `json:"selftest,omitempty" doc:"The cases of a selftest. Lists of jobs leave it out."`
 }
 
 // Progress is that of one table.

@@ -157,7 +157,7 @@ type Notification struct {
 	Table    string     `json:"table,omitempty"`
 	Severity string     `json:"severity" enum:"error,warning"`
 	Message  string     `json:"message" doc:"The cause, and what to do."`
-	Action   string     `json:"action,omitempty" enum:"start,resume,accept,reload,verify,repair,retry,remove,setup,adopt,edit" doc:"The step that the message advises."`
+	Action   string     `json:"action,omitempty" enum:"start,resume,accept,reload,verify,repair,retry,remove,setup,adopt,selftest,edit" doc:"The step that the message advises."`
 	Raised   time.Time  `json:"raised"`
 	Resolved *time.Time `json:"resolved,omitempty"`
 }

@@ -9,7 +9,7 @@ import (
 // step is what the pages offer in place of a command.
 type step struct{ command, label, action string }
 
-// steps leaves out the commands that the pages lack, such as selftest, which a message then
+// steps leaves out the commands that the pages lack, such as decode, which a message then
 // goes on naming.
 var steps = []step{
 	{"resume --accept", "Accept", "accept"},
@@ -25,6 +25,7 @@ var steps = []step{
 	{"cutover --prepare", "Prepare the cutover", ""},
 	{"cutover --undo", "Undo the cutover", ""},
 	{"cutover", "Cut over", ""},
+	{"selftest", "Run selftest", "selftest"},
 	{"check", "Check", ""},
 	{"run", "Start", "start"},
 }

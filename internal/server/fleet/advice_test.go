@@ -11,6 +11,7 @@ func TestAdvise(t *testing.T) {
 		{"Run `syphon check FILE`, or `syphon verify --repair FILE dbo.t`", "Use “Check”, or “Repair” for dbo.t", "repair"},
 		{"run `syphon reload FILE --all`", "use “Reload”", "reload"},
 		{"run `syphon resume --accept FILE dbo.t`", "use “Accept” for dbo.t", "accept"},
+		{"run `syphon selftest FILE` first", "use “Run selftest” first", "selftest"},
 		// The pages have nothing for these.
 		{"run `syphon setup --print FILE`", "run `syphon setup --print FILE`", ""},
 		{"run `syphon teardown FILE --target b`", "run `syphon teardown FILE --target b`", ""},

@@ -25,7 +25,7 @@ func ScopeOf(kind api.JobKind, adopt bool) Scope {
 	switch {
 	case adopt:
 		return OneTarget
-	case kind == api.JobSetup, kind == api.JobRemove, kind == api.JobRemoveTables:
+	case kind == api.JobSetup, kind == api.JobSelftest, kind == api.JobRemove, kind == api.JobRemoveTables:
 		return AllTargets
 	}
 	return SQLTarget
@@ -49,8 +49,11 @@ func (j *job) work(ctx context.Context, log *slog.Logger) (message string, err e
 	if err != nil {
 		return "", err
 	}
-	if j.Kind == api.JobRemove {
+	switch j.Kind {
+	case api.JobRemove:
 		return j.remove(ctx, stored, log)
+	case api.JobSelftest:
+		return j.selftest(ctx, stored, log)
 	}
 	group, closeGroup, err := j.unit.open(stored, log)
 	if err != nil {

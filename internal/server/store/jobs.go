@@ -14,6 +14,8 @@ type Request struct {
 	Full     bool   `json:"full,omitempty"`
 	Adopt    bool   `json:"adopt,omitempty"`
 	Teardown string `json:"teardown,omitempty"`
+	// Cases is for a selftest.
+	Cases []string `json:"cases,omitempty"`
 }
 
 // Job is a stored one.

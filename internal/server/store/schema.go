@@ -104,6 +104,14 @@ create table jobs (
 	sealed {bytes}
 );
 create unique index jobs_running on jobs (pipeline) where state = 'running';
+create table listings (
+	job text primary key references jobs on delete cascade,
+	sealed {bytes} not null
+);
+create table proofs (
+	id text primary key,
+	proof {bytes} not null
+);
 create table notifications (
 	id {serial},
 	pipeline text not null,

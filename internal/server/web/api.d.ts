@@ -2,8 +2,8 @@
 declare namespace Api {
   type Role = 'viewer' | 'operator' | 'admin';
   type Health = 'failing' | 'warning' | 'starting' | 'healthy' | 'paused' | 'stopped' | 'finished' | 'draft';
-  type Advice = 'start' | 'resume' | 'accept' | 'reload' | 'verify' | 'repair' | 'retry' | 'remove' | 'setup' | 'adopt' | 'edit';
-  type JobKind = 'verify' | 'repair' | 'retry' | 'prepare_cutover' | 'cutover' | 'undo_cutover' | 'setup' | 'remove_tables' | 'remove';
+  type Advice = 'start' | 'resume' | 'accept' | 'reload' | 'verify' | 'repair' | 'retry' | 'remove' | 'setup' | 'adopt' | 'selftest' | 'edit';
+  type JobKind = 'verify' | 'repair' | 'retry' | 'prepare_cutover' | 'cutover' | 'undo_cutover' | 'setup' | 'selftest' | 'remove_tables' | 'remove';
   type From = 'stopped' | 'copy' | 'now';
 
   interface Methods { oidc: boolean }
@@ -63,8 +63,10 @@ declare namespace Api {
 
   interface Job {
     id: string; pipeline: string; kind: JobKind; target?: string; user: string; state: 'running' | 'done' | 'failed' | 'cancelled'; began: string; ended?: string;
-    message?: string; progress?: Progress[]; report?: Report; left?: Leftover[];
+    message?: string; progress?: Progress[]; report?: Report; left?: Leftover[]; selftest?: SelftestReport;
   }
+  interface SelftestReport { build: string; page_size: number; cases: SelftestCase[]; listing: boolean }
+  interface SelftestCase { name: string; outcome: 'passed' | 'failed' | 'skipped'; fact: string; detail?: string }
   interface Progress { work: string; table: string; rows: number; total: number }
   interface Report { name: string; equal: boolean; tables: TableReport[] }
   interface TableReport {

@@ -101,7 +101,7 @@ func TestDeclarations(t *testing.T) {
 		api.Progress{}, api.Text{}, api.Document{}, api.NewPipeline{}, api.Trial{}, api.PreviewRequest{}, api.Findings{},
 		api.Finding{}, api.Object{}, pipeline.LogStatus{}, pipeline.Verdict{}, pipeline.AsideRow{}, pipeline.Report{},
 		pipeline.TableReport{}, pipeline.TablePreview{}, pipeline.ColumnPreview{}, monitor.Event{}, monitor.Cell{},
-		change.Leftover{}, verify.Difference{}, api.Broker{}, api.Approval{}, api.JoinCode{},
+		change.Leftover{}, verify.Difference{}, api.Broker{}, api.Approval{}, api.JoinCode{}, api.SelftestReport{}, api.SelftestCase{},
 	} {
 		known["Api."+reflect.TypeOf(body).Name()] = keysOf(reflect.TypeOf(body), "json")
 	}

@@ -13,6 +13,11 @@ export function query(values) {
   return set.length ? `?${new URLSearchParams(set.map(([name, value]) => [name, String(value)]))}` : '';
 }
 
+/** @param {string} job */
+export function listingURL(job) {
+  return `${root}/jobs/${part(job)}/listing`;
+}
+
 export const api = {
   /** @type {() => Promise<Api.Methods>} */
   methods: () => call('GET', '/auth/methods'),
@@ -124,6 +129,8 @@ export function pipelineAPI(name) {
     cutoverPlan: target => call('GET', `${base}/cutover${query({target})}`),
     /** @type {(body: Api.Setup) => Promise<Api.Job>} */
     setup: body => call('POST', `${base}/setup`, body),
+    /** @type {() => Promise<Api.Job>} */
+    selftest: () => call('POST', `${base}/selftest`),
     /** @type {() => Promise<Api.Findings>} */
     check: () => call('POST', `${base}/check`),
     /** @type {(target?: string, after?: string) => Promise<Api.SetAside>} */

@@ -22,6 +22,7 @@ const steps = {
   remove: ['Remove…', (name, choice) => choice.tables ? act.removeTables(name, choice.tables) : act.remove(name)],
   setup: ['Set up', act.setup],
   adopt: ['Adopt…', act.adopt],
+  selftest: ['Run selftest…', act.selftest],
   edit: ['Edit', name => go(pipelineURL(name, 'edit'))],
 };
 

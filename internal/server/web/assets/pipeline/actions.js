@@ -114,6 +114,15 @@ export async function setup(name, request) {
   follow(await pipelineAPI(name).setup(request));
 }
 
+/** @param {string} name */
+export function selftest(name) {
+  ask({
+    title: 'Run a selftest on the source?', confirm: 'Run selftest',
+    body: h('p', '', 'It makes scratch tables, and removes them. If the pipeline reads ASE’s log, it also holds that log for some minutes, and cannot while a pipeline or another product does. Try it first on a server that is not in production.'),
+    action: async () => follow(await pipelineAPI(name).selftest()),
+  });
+}
+
 /** @param {string} name @param {Api.Choice} choice */
 export function adopt(name, choice) {
   ask({

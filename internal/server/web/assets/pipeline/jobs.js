@@ -12,7 +12,7 @@ import {progress, when} from '../lib/views.js';
 /** @type {Record<Api.JobKind, string>} */
 export const jobNames = {
   verify: 'Verify', repair: 'Repair', retry: 'Retry of set-aside rows', prepare_cutover: 'Preparation for cutover', cutover: 'Cutover',
-  undo_cutover: 'Undoing of the cutover', setup: 'Setup', remove_tables: 'Removal of tables', remove: 'Removal',
+  undo_cutover: 'Undoing of the cutover', setup: 'Setup', selftest: 'Selftest', remove_tables: 'Removal of tables', remove: 'Removal',
 };
 
 /**

@@ -1,4 +1,4 @@
-// The pipeline's document as YAML, its check, and its removal.
+// The pipeline's document as YAML, its check and selftest, and its removal.
 import {button, form, linkButton, selectLine, submit} from '../lib/controls.js';
 import {fill, h} from '../lib/dom.js';
 import {findingsView} from '../lib/findings.js';
@@ -10,6 +10,7 @@ import {pipelineURL} from '../lib/route.js';
 import {toast} from '../lib/toast.js';
 import {cardHeader, loading, notice} from '../lib/views.js';
 import * as act from './actions.js';
+import {selftestCard} from './selftest.js';
 
 /** @typedef {import('./context.js').Context} Context */
 
@@ -53,6 +54,7 @@ export function settingsTab(context) {
         button('Set up the source', () => act.setup(name, {})),
         button('Run check', async () => fill(findings, findingsView(await api.check(), 'Both sides are ready.')))),
       findings),
+    selftestCard(context),
     h('section', 'card', cardHeader('Remove', 'Takes Syphon’s objects off the source, and forgets the pipeline. The copied rows stay.',
       button('Remove pipeline…', () => act.remove(name), {kind: 'danger', icon: 'trash'}))),
   ];
