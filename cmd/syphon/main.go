@@ -53,7 +53,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.PersistentFlags().StringVar(&a.stateDir, "state", "", "`folder` for local state (default $XDG_STATE_HOME/syphon)")
 	a.addLogFormatFlag(root)
-	root.AddCommand(a.demoCommand(), a.initCommand(), a.runCommand(), a.serveCommand(), a.userCommand(), a.brokerCommand(), a.selftestCommand(), a.decodeCommand(), a.versionCommand())
+	root.AddCommand(a.demoCommand(), a.initCommand(), a.importCommand(), a.runCommand(), a.serveCommand(), a.userCommand(), a.brokerCommand(), a.selftestCommand(), a.decodeCommand(), a.versionCommand())
 	for _, cmd := range []*cobra.Command{
 		a.checkCommand(), a.setupCommand(), a.teardownCommand(), a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.reloadCommand(),
 		a.verifyCommand(), a.retryCommand(), a.cutoverCommand(),

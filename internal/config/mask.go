@@ -76,7 +76,7 @@ func maskCertificate(text string) string {
 }
 
 func maskKey(text string) string {
-	if isInline(text) {
+	if IsInline(text) {
 		return Kept
 	}
 	return text

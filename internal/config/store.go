@@ -44,7 +44,7 @@ func (t *TLS) finishStores(side string, in scope, lines map[string]int) (err err
 		return Errorf(lines[key+"trust_store"], "%strust_store is in place of ca; remove one of them", key)
 	case t.KeyStore.Path != "" && t.Cert+t.Key != "":
 		return Errorf(lines[key+"key_store"], "%skey_store is in place of cert and key; remove it, or them", key)
-	case isInline(t.TrustStore.Path) || isInline(t.KeyStore.Path):
+	case IsInline(t.TrustStore.Path) || IsInline(t.KeyStore.Path):
 		return Errorf(lines[side+".tls"], "%s.tls: a store's path names a file; give PEM text under ca, cert and key", side)
 	}
 	t.TrustStore.Path, t.KeyStore.Path = in.absolute(t.TrustStore.Path), in.absolute(t.KeyStore.Path)

@@ -42,9 +42,9 @@ func IsPEM(value string) bool { return strings.Contains(value, "-----BEGIN") }
 
 var bareBase64 = regexp.MustCompile(`^\s*M[A-Za-z0-9+/= ]{60,}\s*$`) // DER starts with a sequence, whose tag reads as M
 
-// isInline is IsPEM, but holds also for a key that has lost its first line, which must not be
+// IsInline is IsPEM, but holds also for a key that has lost its first line, which must not be
 // shown as a path would be.
-func isInline(value string) bool {
+func IsInline(value string) bool {
 	return strings.Contains(value, "-----") || strings.Contains(strings.TrimSpace(value), "\n") || bareBase64.MatchString(value)
 }
 
@@ -68,7 +68,7 @@ func (t *TLS) finish(side string, in scope, lines map[string]int) error {
 		switch {
 		case err != nil:
 			return keyError(key, lines, err)
-		case !isReference(*f.value) && !isInline(*f.value):
+		case !isReference(*f.value) && !IsInline(*f.value):
 			*f.value = in.absolute(*f.value)
 			continue
 		}

@@ -100,6 +100,9 @@ type invocation struct {
 	files     map[string]string
 }
 
+// freeTDSCharsets has those that FreeTDS does not know by ASE's names.
+var freeTDSCharsets = map[string]string{"eucjis": "EUC-JP", "eucksc": "EUC-KR", "gb18030": "GB18030"}
+
 var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // objectName brackets only what it must, since SAP's manual shows no quoting.
@@ -137,7 +140,7 @@ func (j *job) invocation() (invocation, error) {
 			env:  []string{"FREETDSCONF=" + filepath.Join(j.dir, freeTDSFile)},
 			files: map[string]string{freeTDSFile: fmt.Sprintf(
 				"[%s]\nhost = %s\nport = %d\ntds version = 5.0\nclient charset = %s\nencryption = %s\nconnect timeout = %d\n",
-				serverName, b.Host, b.Port, charset, encryption, max(int(s.ConnectTimeout.Seconds()), 1))},
+				serverName, b.Host, b.Port, cmp.Or(freeTDSCharsets[charset], charset), encryption, max(int(s.ConnectTimeout.Seconds()), 1))},
 		}, nil
 	}
 	// Without -P, SAP's bcp asks for the password.
