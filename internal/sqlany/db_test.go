@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"software.sslmate.com/src/go-pkcs12"
+
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/sim/sqlanywhere"
@@ -103,6 +105,9 @@ func TestDB_TLS(t *testing.T) {
 	ca := filepath.Join(t.TempDir(), "our ca.pem")
 	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 	must(t, os.WriteFile(ca, text, 0o600))
+	store := filepath.Join(t.TempDir(), "trust.p12")
+	packed, err := pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{certificate}, "changeit")
+	must(t, errors.Join(err, os.WriteFile(store, packed, 0o600)))
 
 	srv := sqlanytest.Start(t, sqlanywhere.Options{Link: link.Options{Certificate: certificate}})
 	for tls, connects := range map[config.TLS]bool{
@@ -112,6 +117,9 @@ func TestDB_TLS(t *testing.T) {
 		{Mode: config.TLSVerify, CA: ca}:                        false,
 		{Mode: config.TLSVerify, ServerName: "db.test"}:         false,
 		{Mode: config.TLSOff}:                                   false,
+
+		{Mode: config.TLSVerify, TrustStore: config.TrustStore{Path: store, Password: "changeit"}, ServerName: "db.test"}: true,
+		{Mode: config.TLSInsecure, TrustStore: config.TrustStore{Path: store, Password: "wrong"}}:                         false,
 	} {
 		_, err := open(t, srv, func(s *sqlany.Settings) { s.TLS = tls }).Database(t.Context())
 		if connects != (err == nil) || err != nil && !strings.Contains(err.Error(), "source.tls") {

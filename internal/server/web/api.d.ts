@@ -95,8 +95,9 @@ declare namespace Keys {
   interface Pipeline {
     name?: string; source?: Source; target?: Target; targets?: Target[]; tables?: Table[]; except?: string[];
   }
-  interface Side { url?: string; password?: string; tls?: TLS; client?: string; server?: string; pool?: boolean }
-  interface TLS { mode?: string; ca?: string; cert?: string; key?: string; server_name?: string }
+  interface Side { url?: string; password?: string; tls?: TLS; client?: string; server?: string; pool?: boolean; bcp?: {password?: string} }
+  interface TLS { mode?: string; ca?: string; cert?: string; key?: string; server_name?: string; trust_store?: Store; key_store?: Store }
+  interface Store { path?: string; password?: string; key_password?: string }
   interface Source extends Side {
     capture?: string; setup?: string; charset?: string; trim?: boolean; repagent?: {listen?: string | number; advertise?: string}; logscan?: LogScan;
   }

@@ -53,6 +53,8 @@ function unmask(side, before) {
   });
   restore(side, before, ['url', 'password']);
   restore(side?.tls, before?.tls, ['ca', 'cert', 'key']);
+  for (const store of /** @type {const} */ (['trust_store', 'key_store'])) restore(side?.tls?.[store], before?.tls?.[store], ['password', 'key_password']);
+  restore(side?.bcp, before?.bcp, ['password']);
   return lost;
 }
 
