@@ -27,7 +27,7 @@ var (
 // finishKind settles the capture, and refuses the keys of the other product.
 func (s *Source) finishKind(in scope, lines map[string]int) error {
 	kind := s.Endpoint.Kind
-	captures, choice := []Capture{CaptureTriggers, CaptureRepAgent, CaptureNone}, "triggers, repagent or none"
+	captures, choice := []Capture{CaptureTriggers, CaptureRepAgent, CaptureLogScan, CaptureNone}, "triggers, repagent, logscan or none"
 	if kind == Anywhere {
 		captures, choice = []Capture{CaptureDBTran, CaptureNone}, "dbtran or none"
 	}
@@ -35,9 +35,10 @@ func (s *Source) finishKind(in scope, lines map[string]int) error {
 		return Errorf(lines["source.capture"], "source.capture: there is no %s capture for %s; use %s", s.Capture, kind, choice)
 	}
 	if kind == ASE {
-		return cmp.Or(
-			refuseKeys(lines, anywhereSourceKeys, "is for SQL Anywhere, and this source is ASE; remove the key"),
-			refuseKeys(lines, []string{"source.poll"}, "is for SQL Anywhere; for ASE's triggers, set follow.poll"))
+		if err := refuseKeys(lines, anywhereSourceKeys, "is for SQL Anywhere, and this source is ASE; remove the key"); err != nil || s.Capture == CaptureLogScan {
+			return err
+		}
+		return refuseKeys(lines, []string{"source.poll"}, "is for SQL Anywhere, and for `capture: logscan`; for ASE's triggers, set follow.poll")
 	}
 	if lines["source.log_warning"] == 0 {
 		// dbtran reads the whole of the active log each time.
@@ -71,7 +72,8 @@ func checkAnywhere(side, server string, lines map[string]int) error {
 	return refuseKeys(lines, []string{side + ".tls.cert", side + ".tls.key", side + ".tls.key_store"}, "is for ASE; Syphon shows SQL Anywhere no client certificate, so remove cert and key, or key_store")
 }
 
-func (p *Pipeline) finishDBTran(lines map[string]int) error {
+// finishPoll is for a capture that asks for the log.
+func (p *Pipeline) finishPoll(lines map[string]int) error {
 	const shortest = 100 * time.Millisecond
 	s := &p.Source
 	switch line := lines["follow.poll"]; {
@@ -79,12 +81,19 @@ func (p *Pipeline) finishDBTran(lines map[string]int) error {
 	case lines["source.poll"] > 0:
 		return Errorf(line, "follow.poll is another name for source.poll, which is set on line %d; remove one of them", lines["source.poll"])
 	case p.Follow.Poll < shortest:
-		return Errorf(line, "follow.poll must be at least %s under `capture: dbtran`", shortest)
+		return Errorf(line, "follow.poll must be at least %s under `capture: %s`", shortest, s.Capture)
 	default:
 		s.Poll = p.Follow.Poll
 	}
 	p.Follow.Poll = s.Poll
-	for _, user := range s.ExcludeUsers {
+	return nil
+}
+
+func (p *Pipeline) finishDBTran(lines map[string]int) error {
+	if err := p.finishPoll(lines); err != nil {
+		return err
+	}
+	for _, user := range p.Source.ExcludeUsers {
 		if strings.Contains(user, ",") {
 			return Errorf(lines["source.exclude_users"], "source.exclude_users: dbtran cannot exclude a name with a comma, as %q has; give each user a list item, as in [a, b]", user)
 		}

@@ -40,7 +40,10 @@ type TechnicalColumns struct {
 }
 
 // ReadsLog reports whether changes come from the source's transaction log.
-func (c Capture) ReadsLog() bool { return c == CaptureRepAgent || c == CaptureDBTran }
+func (c Capture) ReadsLog() bool { return c.HoldsLog() || c == CaptureDBTran }
+
+// HoldsLog reports whether the source keeps its log until it has been read.
+func (c Capture) HoldsLog() bool { return c == CaptureRepAgent || c == CaptureLogScan }
 
 // AckTarget reports whether the source keeps its log until the target has the changes.
 func (s *Source) AckTarget() bool { return s.Ack == "target" }
@@ -63,7 +66,9 @@ func (p *Pipeline) checkLog(in scope, lines map[string]int) error {
 	if s.Endpoint.Kind == Anywhere {
 		unused, why = slices.Concat(dbtranKeys, logKeys), "is for `capture: dbtran`; set that under source, or remove the key"
 	}
-	if s.Capture.ReadsLog() {
+	if s.Capture == CaptureLogScan {
+		unused, why = []string{"source.keep_delivered", "source.repagent", "tables.lock"}, "is not for `capture: logscan`; remove the key"
+	} else if s.Capture.ReadsLog() {
 		unused, why = triggerKeys, "is for trigger capture; remove it, and see source.spool.limit"
 	} else if p.StopTogether() {
 		unused = slices.Concat(unused, []string{"consistency"})
@@ -77,6 +82,12 @@ func (p *Pipeline) checkLog(in scope, lines map[string]int) error {
 		}
 	}
 	s.Spool.Dir = in.absolute(s.Spool.Dir)
+	if s.Capture == CaptureLogScan {
+		return p.finishLogScan(lines)
+	}
+	if err := refuseKeys(lines, []string{"source.logscan"}, "is for ASE's `capture: logscan`; set that under source, or remove the key"); err != nil {
+		return err
+	}
 	if s.Capture == CaptureDBTran {
 		return p.finishDBTran(lines)
 	}
@@ -157,4 +168,4 @@ func parseSize(text string) (int64, error) {
 
 // Installs reports whether the capture has objects on the source, by which that holds
 // changes for it.
-func (c Capture) Installs() bool { return c != CaptureDBTran }
+func (c Capture) Installs() bool { return c != CaptureDBTran && c != CaptureLogScan }

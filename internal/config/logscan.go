@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // LogScan tunes the reading of ASE's log through dbcc log.
 type LogScan struct {
@@ -36,4 +39,19 @@ type Broker struct {
 
 func defaultLogScan() LogScan {
 	return LogScan{Records: 10_000, Timeout: 10 * time.Minute, Advance: time.Minute}
+}
+
+func (p *Pipeline) finishLogScan(lines map[string]int) error {
+	const key = "source.logscan."
+	const shortest = 100 * time.Millisecond
+	h := &p.Source.LogScan.Heartbeat
+	switch h.Owner = strings.TrimSpace(h.Owner); {
+	case h.Every > 0 && h.Every < shortest:
+		return Errorf(lines[key+"heartbeat.every"], "%sheartbeat.every must be at least %s, or 0s for no heartbeat", key, shortest)
+	case h.Owner != "" && h.Every == 0:
+		return Errorf(lines[key+"heartbeat.owner"], "%sheartbeat.owner does nothing without heartbeat.every; set that, or remove the key", key)
+	case len(h.Owner) > 30 || strings.ContainsAny(h.Owner, "]\r\n\x00"):
+		return Errorf(lines[key+"heartbeat.owner"], "%sheartbeat.owner must be the name of a user of the database", key)
+	}
+	return p.finishPoll(lines)
 }

@@ -8,10 +8,13 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/syphon-cdc/syphon/internal/broker"
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
 	"github.com/syphon-cdc/syphon/internal/source/ase/bcp"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logscan"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logscan/proof"
 	"github.com/syphon-cdc/syphon/internal/source/ase/repagent"
 	"github.com/syphon-cdc/syphon/internal/source/ase/triggers"
 	"github.com/syphon-cdc/syphon/internal/source/sqlanywhere"
@@ -32,6 +35,11 @@ type Options struct {
 	Log      *slog.Logger
 	// WithoutTarget leaves the target alone.
 	WithoutTarget bool
+	// Brokers and Proofs are for log scanning, and by default those of StateDir. Listing,
+	// if set, is given the text of each `dbcc log`.
+	Brokers broker.Dialer
+	Proofs  proof.Store
+	Listing io.Writer
 }
 
 // Open returns the pipeline of a file with one target, and a function that closes it. A
@@ -96,6 +104,13 @@ func openSource(group pipeline.Group, addresses []string, options Options) (func
 	for _, p := range group {
 		p.Extractor = bcp.New(source, cfg.Name, p.Address, options.StateDir)
 	}
+	if cfg.Source.Capture == config.CaptureLogScan {
+		station := logscan.New(source, cfg, scanOptions(addresses, options))
+		for _, p := range group {
+			p.Source, p.Capture, p.Installer = source, station.For(p.Config), station
+		}
+		return source.Close, nil
+	}
 	station := repagent.New(source, cfg, addresses, options.StateDir, options.Log)
 	for _, p := range group {
 		if p.Source = source; cfg.Source.Capture == config.CaptureRepAgent {
@@ -106,6 +121,17 @@ func openSource(group pipeline.Group, addresses []string, options Options) (func
 		}
 	}
 	return source.Close, nil
+}
+
+func scanOptions(addresses []string, options Options) logscan.Options {
+	scan := logscan.Options{Addresses: addresses, StateDir: options.StateDir, Log: options.Log, Brokers: options.Brokers, Proofs: options.Proofs, Listing: options.Listing}
+	if scan.Brokers == nil {
+		scan.Brokers = broker.Pinned(options.StateDir)
+	}
+	if scan.Proofs == nil {
+		scan.Proofs = proof.Folder(options.StateDir)
+	}
+	return scan
 }
 
 // addressOf is the target's Address, without connecting.

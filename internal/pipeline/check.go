@@ -58,7 +58,7 @@ func (p *Pipeline) captureNotes(follows bool) []Finding {
 	if p.Config.Target.Kind.Streams() {
 		remedy = "only `syphon reload FILE TABLE` is sure to send their effects, since this target cannot be compared"
 	}
-	if p.Config.Source.Capture == config.CaptureRepAgent && p.Config.Verify.Every == 0 {
+	if p.Config.Source.Capture.HoldsLog() && p.Config.Verify.Every == 0 {
 		notes = append(notes, Finding{Severity: Note, Message: "writetext and fast bcp may leave no row in the log; " + remedy})
 	} else if p.logged() == nil && follows {
 		notes = append(notes, Finding{Severity: Warning, Message: "Syphon's triggers name the replicated columns, so `alter table ... drop`, `sp_rename` of a column, " +
@@ -103,7 +103,7 @@ func (p *Pipeline) readState(ctx context.Context) (Owner, states, error) {
 	if err == nil {
 		err = p.checkSource(ctx, stored.Entries[sourceKey], all)
 	}
-	return Owner{Address: p.Target.Address(), ID: stored.ID}, all, err
+	return Owner{Address: p.Target.Address(), ID: stored.ID, Holds: stored.Entries[holdKey] != ""}, all, err
 }
 
 func (p *Pipeline) sourceEntry() Entry {
@@ -205,6 +205,7 @@ func (p *Pipeline) tableFindings(t *Table, state *tableState) []Finding {
 		add(Warning, unswept)
 	}
 	switch {
+	case t.locksToCopy() && p.Config.Source.Capture == config.CaptureLogScan: // which refuses it
 	case t.locksToCopy() && !t.Settings.Lock && (state.starting() && planStart(t, state).copy || !state.starting() && len(state.record.Ranges) > 0):
 		add(Unmet, "it has no key, so it must be copied under a shared lock, which blocks its writers meanwhile; "+
 			"allow that with `lock: true` in its entry, or name unique columns with `key`")

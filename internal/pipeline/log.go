@@ -318,7 +318,7 @@ func (p *Pipeline) logStatus(ctx context.Context, running, sourceIsUp bool) (*Lo
 	if err != nil {
 		return nil, err
 	}
-	s := &LogStatus{SpoolLimitBytes: int64(p.Config.Source.Spool.Limit), Holds: p.Config.Source.Capture.Installs()}
+	s := &LogStatus{SpoolLimitBytes: int64(p.Config.Source.Spool.Limit), Holds: p.Config.Source.Capture.HoldsLog()}
 	if p.Target != nil {
 		s.SpoolBytes = &report.SpoolBytes
 	}
@@ -343,7 +343,7 @@ func (p *Pipeline) logStatus(ctx context.Context, running, sourceIsUp bool) (*Lo
 func (p *Pipeline) checkCapture(last config.Capture, all states) error {
 	now := p.Config.Source.Capture
 	for _, name := range all.started() {
-		if all[name].record.Follows && last.ReadsLog() != now.ReadsLog() {
+		if all[name].record.Follows && (last.ReadsLog() != now.ReadsLog() || (last == config.CaptureLogScan) != (now == config.CaptureLogScan)) {
 			if !last.ReadsLog() {
 				last = config.CaptureTriggers
 			}

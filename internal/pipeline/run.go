@@ -166,6 +166,9 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 		if err := r.vouch(); err != nil && len(all.started()) == 0 {
 			return errors.Join(err, r.Target.Write(ctx, r.mark(Entry{Key: heartbeatKey})))
 		}
+		if err := r.retryBriefly(ctx, func() error { return r.holdLog(ctx) }); err != nil {
+			return errors.Join(err, r.Target.Write(ctx, r.mark(Entry{Key: heartbeatKey})))
+		}
 	}
 	if err := r.setUpShared(ctx, tables, checked); err != nil {
 		return err
@@ -247,7 +250,7 @@ func (p *Pipeline) claim(ctx context.Context, options RunOptions, entries []Entr
 		Pipeline:    p,
 		crew:        cmp.Or(p.crew, newCrew(1)),
 		options:     options,
-		owner:       Owner{Address: p.Target.Address(), ID: stored.ID},
+		owner:       Owner{Address: p.Target.Address(), ID: stored.ID, Holds: stored.Entries[holdKey] != ""},
 		fence:       stored.Fence,
 		fail:        fail,
 		copies:      semaphore.NewWeighted(int64(cfg.Copy.Tables)),
@@ -314,6 +317,7 @@ func (r *runner) supervise(ctx context.Context, supervisors []*supervisor) error
 	queue, _ := r.Capture.(QueueCapture)
 	if r.convoy != nil {
 		helpers.Go(func() { r.publish(background) })
+		helpers.Go(func() { r.mindHold(background) })
 	} else if follows {
 		helpers.Go(func() { r.watchBacklogs(background, queue) })
 	}
@@ -387,9 +391,14 @@ func (r *runner) shutDown(ctx context.Context) error {
 	if errors.Is(context.Cause(ctx), ErrFenced) {
 		return nil
 	}
+	clean := ctx.Err() == nil || errors.Is(context.Cause(ctx), context.Canceled)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
 	var errs []error
+	if clean {
+		_, err := r.restLog(ctx)
+		errs = append(errs, err)
+	}
 	for _, s := range r.roster.supervisors {
 		errs = append(errs, s.captureHooks.close(ctx, r.hooks("after_capture", s.table.Settings.Hooks.AfterCapture)))
 	}

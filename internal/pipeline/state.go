@@ -53,6 +53,7 @@ const (
 	sourceKey     = "source"
 	captureKey    = "capture"
 	reportKey     = "log"
+	holdKey       = "holds_log"
 	copyHooksKey  = "copy_hooks"
 	controlPrefix = "control/"
 	tablePrefix   = "table/"
@@ -279,7 +280,7 @@ func compareNames(a, b change.Name) int { return strings.Compare(a.String(), b.S
 func parseStates(entries map[string]string) (states, error) {
 	all := states{}
 	for key, value := range entries {
-		if slices.Contains([]string{heartbeatKey, sourceKey, captureKey, reportKey, copyHooksKey}, key) {
+		if slices.Contains([]string{heartbeatKey, sourceKey, captureKey, reportKey, holdKey, copyHooksKey}, key) {
 			continue
 		}
 		if err := all.parse(key, value); err != nil {

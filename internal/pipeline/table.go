@@ -134,8 +134,9 @@ func newTable(cfg *config.Pipeline, entry *config.Table, def *Definition, rec *r
 			return nil, err
 		}
 	}
-	// A log has the whole old row, but ASE's lacks the long values.
-	whole := cfg.Source.Capture == config.CaptureDBTran || cfg.Source.Capture.ReadsLog() && !t.HasLong()
+	// A log has the whole old row, but ASE's lacks the long values. Log scanning
+	// refuses every table without a key, for which it must be shown them.
+	whole := cfg.Source.Capture == config.CaptureDBTran || cfg.Source.Capture == config.CaptureLogScan || cfg.Source.Capture.ReadsLog() && !t.HasLong()
 	t.Follows = cfg.Source.Capture != config.CaptureNone && (len(t.Key) > 0 || whole) && !def.View
 	if entry.Start == config.StartNow && !t.Follows {
 		return nil, t.Errorf("a view or a table without a key can only be copied; remove `start: now`, or give the table a key")

@@ -23,6 +23,7 @@ func (g Group) PlanTeardown(ctx context.Context, args []string) ([]Plan, error) 
 		if p.Target == nil && !g.Whole() {
 			owner = Owner{Address: p.Address, Absent: true}
 		}
+		owner.Tables = slices.DeleteFunc(all.started(), func(name change.Name) bool { return all[name].control.removed })
 		owners, started = append(owners, owner), append(started, all.started()...)
 	}
 	plans, err := g[0].Installer.PlanTeardown(ctx, owners, func(installed []change.Name) ([]change.Name, error) {

@@ -34,6 +34,11 @@ type Attachment struct {
 	// of the filter. That reports whether an after image changes one of them.
 	Judge Judge
 	Sways func(image []byte) bool
+	// Converges is set when some updates are known only by an OpRefresh that comes later,
+	// so that the target's row need not be the log's before image.
+	Converges bool
+	// KeyIndex is what an OpRekey calls the index of the table's key.
+	KeyIndex string
 }
 
 // Judge evaluates a table's filter on the images of one part.
@@ -47,14 +52,16 @@ type Judge interface {
 
 // feed is an attached table, and turns its records into events.
 type feed struct {
-	table           *pipeline.Table
-	source          pipeline.Source
-	name            string
-	tally           *tally
-	images          Images
-	sparse, patches bool
-	judge           Judge
-	sways           func([]byte) bool
+	table             *pipeline.Table
+	source            pipeline.Source
+	name              string
+	tally             *tally
+	images            Images
+	sparse, patches   bool
+	judge             Judge
+	sways             func([]byte) bool
+	paired, converges bool
+	keyIndex          string
 	// faults are those of the record in hand.
 	faults []Fault
 
@@ -78,6 +85,7 @@ type feed struct {
 	ahead           bool
 	doubt           *pipeline.Doubt
 	moves           moves
+	debt            debt
 
 	// These are for the current part. The events of stage are delivered as they
 	// are, unless some have to be completed.
@@ -110,8 +118,9 @@ type Entry struct {
 	short bool
 }
 
-func newFeed(a Attachment, source pipeline.Source) *feed {
+func newFeed(a Attachment, source pipeline.Source, paired bool) *feed {
 	f := &feed{
+		paired: paired, converges: a.Converges, keyIndex: a.KeyIndex,
 		table: a.Table, source: source, name: a.Name.Log, images: a.Images, sparse: a.Sparse, patches: a.Patches, judge: a.Judge, sways: a.Sways,
 		at: a.At, stored: a.At.Place, storedAt: time.Now(), goal: a.Goal, reread: a.Reread && len(a.Table.Key) > 0,
 	}
@@ -129,6 +138,7 @@ func (f *feed) advance(to Point) {
 
 func (f *feed) reset() {
 	f.consumed, f.ahead, f.doubt, f.moves = 0, false, nil, moves{}
+	f.debt.load(f.at.Owed)
 	f.clear()
 }
 
@@ -155,12 +165,14 @@ func (f *feed) recordSize(r *Record) int {
 	return len(r.Before) + len(r.After) + 2*cellSize*len(f.table.Columns)
 }
 
+var errRekeyed = errors.New("an update has changed a key in place, and the log lacks the old one")
+
 func (f *feed) take(r *Record, e Entry) (err error) {
 	e.op, e.Before, e.After = r.Op, change.NoRow, change.NoRow
-	if r.Op == OpUpdate || r.Op == OpDelete {
+	if r.Op == OpUpdate || r.Op == opReplace || r.Op == OpDelete {
 		e.Before, _ = f.stage.AddRow()
 	}
-	if r.Op == OpUpdate || r.Op == OpInsert || r.Op == OpTouch {
+	if r.Op == OpUpdate || r.Op == opReplace || r.Op == OpInsert || r.Op == OpTouch || r.Op == OpRefresh {
 		e.After, _ = f.stage.AddRow()
 	}
 	if err := f.decode(r, &e); err != nil {
@@ -171,9 +183,21 @@ func (f *feed) take(r *Record, e Entry) (err error) {
 		e.err = errors.New(string(r.After))
 	case OpUpdate:
 		e.swayed = f.sways != nil && f.sways(r.After)
+	case OpRekey:
+		if len(r.After) > 0 && string(r.After) != f.keyIndex {
+			return nil
+		}
+		e.op, e.err = OpDoubt, errRekeyed
 	}
-	if f.judge != nil && !f.reread {
+	if f.judge != nil && !f.reread && r.Op != OpRefresh {
 		f.judge.Summon(r, &e)
+	}
+	if r.Op == opReplace {
+		if e.op = OpUpdate; f.moves.differ(&f.stage, e.Before, e.After) {
+			gone := e
+			gone.op, gone.After, gone.err, gone.seq = OpDelete, change.NoRow, nil, e.seq-1
+			f.entries, e.op, e.Before = append(f.entries, gone), OpInsert, change.NoRow
+		}
 	}
 	f.entries = append(f.entries, e)
 	return nil
@@ -192,6 +216,8 @@ func (f *feed) assemble(ctx context.Context) (int, error) {
 		var err error
 		switch {
 		case e.op == OpAlter:
+		case e.op == OpStatement:
+			f.moves.forget()
 		case e.op == OpTruncate:
 			f.moves.forget()
 			f.emit(change.Truncate, change.NoRow, change.NoRow, e)
@@ -201,7 +227,7 @@ func (f *feed) assemble(ctx context.Context) (int, error) {
 			f.raise(pipeline.Doubt{Cause: e.err.Error(), Reload: e.op == OpReload})
 		case e.op == OpGap:
 			err = f.table.Gap(e.err.Error())
-		case f.reread:
+		case f.reread, e.op == OpRefresh:
 			f.rereadEntry(e)
 		default:
 			err = f.assembleEntry(e)
@@ -251,6 +277,11 @@ func (f *feed) assembleEntry(e *Entry) error {
 	if f.judge != nil {
 		was, is = was && f.judge.Passes(e.BeforeVerdict), is && f.judge.Passes(e.AfterVerdict)
 	}
+	// An update that is yet to be read may be what took the row out of the filter.
+	hidden := f.converges && !was && f.hasKey(e.Before)
+	if hidden {
+		was, e.Before = true, f.keyOnly(e.Before)
+	}
 	switch {
 	case is && e.err != nil && f.sways == nil:
 		return e.err
@@ -268,7 +299,7 @@ func (f *feed) assembleEntry(e *Entry) error {
 	case was && is && !moved, is && e.op == OpTouch:
 		f.moves.settle(f, e, e.After)
 		before := e.Before
-		if f.sparse && !f.stage.Row(before).Whole() {
+		if hidden || f.sparse && !f.stage.Row(before).Whole() {
 			before = change.NoRow // its unknown cells would be taken for the new row's
 		}
 		f.emit(change.Update, before, e.After, e)
@@ -322,13 +353,17 @@ func (f *feed) rereadEntry(e *Entry) {
 	}
 }
 
-// probe adds an event that gives the row with that image's key as it is now.
-func (f *feed) probe(image change.RowID, e *Entry, gone ifGone) {
+func (f *feed) keyOnly(image change.RowID) change.RowID {
 	id, row := f.stage.AddRow()
 	for _, i := range f.table.Key {
 		row.Share(i, f.stage.Row(image))
 	}
-	op := change.Update
+	return id
+}
+
+// probe adds an event that gives the row with that image's key as it is now.
+func (f *feed) probe(image change.RowID, e *Entry, gone ifGone) {
+	id, op := f.keyOnly(image), change.Update
 	if e.op == OpInsert || gone == omit {
 		op = change.Insert
 	}

@@ -37,6 +37,8 @@ type fetcher struct {
 	// sent is how many of the stage's events have been put into a batch.
 	sent int
 	out  change.Batch
+	// locked has the keys of the last lookup that have been put off.
+	locked map[change.Key]bool
 	// keys is how many rows to ask for at once, or 0 for the most.
 	keys int
 }
@@ -119,7 +121,8 @@ func (f *feed) lookUp(ctx context.Context) (end int, found map[change.Key]change
 		}
 	}
 	before := x.out.Size()
-	lookup := &pipeline.Lookup{Table: f.table, Keys: slices.Sorted(maps.Keys(found)), Visit: func(rows *change.Batch) error {
+	owing := f.converges && (f.debt.tried || len(f.debt.keys) > 0)
+	lookup := &pipeline.Lookup{Table: f.table, Keys: slices.Sorted(maps.Keys(found)), Glance: owing, Visit: func(rows *change.Batch) error {
 		if len(found) > 1 && x.out.Size()-before+rows.Size() > partBytes {
 			return errTooLarge
 		}
@@ -128,7 +131,11 @@ func (f *feed) lookUp(ctx context.Context) (end int, found map[change.Key]change
 		}
 		return nil
 	}}
-	if f.source.Lookup(ctx, lookup); errors.Is(lookup.Err, errTooLarge) {
+	f.source.Lookup(ctx, lookup)
+	if x.locked = nil; f.converges && errors.Is(lookup.Err, pipeline.ErrBlocked) {
+		x.locked, lookup.Err = f.sift(ctx, lookup, found)
+	}
+	if errors.Is(lookup.Err, errTooLarge) {
 		x.keys = max(len(found)/8, 1)
 	} else if x.out.Size()-before < partBytes/4 {
 		x.keys = min(2*x.keys, fetchKeys)
@@ -169,7 +176,7 @@ func (f *feed) send(event int, found map[change.Key]change.RowID) {
 					row.Share(i, x.out.Row(current))
 				}
 			}
-		case gone == omit:
+		case gone == omit, gone == remove && x.locked[row.Key()]:
 			return
 		case gone == remove:
 			e.Op, e.Before, e.After, e.Moved = change.Delete, e.After, change.NoRow, false

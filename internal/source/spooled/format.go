@@ -20,6 +20,8 @@ type Format struct {
 	PlaceSize int
 	// Selective is set if the capture spools only the tables that Needed gives.
 	Selective bool
+	// Paired is set if the log has an update as a delete, and an insert straight after it.
+	Paired bool
 }
 
 func (f Format) label(epoch string) string { return f.Name + " " + epoch }
@@ -41,16 +43,26 @@ type Position struct {
 	// Epoch changes when the log's history has been broken, and Marking when the
 	// table's has.
 	Epoch, Marking string
+	// Owed has the keys whose rows are yet to be read as of here, in one word.
+	Owed string
 }
 
 // Encode gives the form that the target stores.
 func (f Format) Encode(p Position) pipeline.Position {
-	return pipeline.Position(fmt.Sprintf("%s %s %s %x %x %d", f.Name, p.Epoch, p.Marking, string(p.Place), p.Resume[:], p.Beat))
+	text := fmt.Sprintf("%s %s %s %x %x %d", f.Name, p.Epoch, p.Marking, string(p.Place), p.Resume[:], p.Beat)
+	if p.Owed != "" {
+		text += " " + p.Owed
+	}
+	return pipeline.Position(text)
 }
 
 // Parse undoes Encode.
 func (f Format) Parse(text pipeline.Position) (p Position, err error) {
-	if parts := strings.Split(string(text), " "); len(parts) == 6 && parts[0] == f.Name {
+	parts := strings.Split(string(text), " ")
+	if len(parts) == 7 && parts[6] != "" && validDebt(parts[6]) {
+		p.Owed, parts = parts[6], parts[:6]
+	}
+	if len(parts) == 6 && parts[0] == f.Name {
 		place, placeErr := hex.DecodeString(parts[3])
 		resume, resumeErr := hex.DecodeString(parts[4])
 		p.Beat, err = strconv.ParseInt(parts[5], 10, 64)
@@ -124,6 +136,19 @@ const (
 	OpTouch = 'w'
 	// OpAlter only makes its transaction one of the table's.
 	OpAlter = 'a'
+	// OpRefresh has only an after image, whose key is to be read again.
+	OpRefresh = 'r'
+	// OpRekey has in its place the name of an index whose key has changed unseen, or nothing.
+	OpRekey = 'k'
+
+	// In a Paired log, OpLeave and OpArrive are the delete and the insert of a statement
+	// that makes all its deletes first, and OpStatement comes before the first of them.
+	OpLeave     = 'D'
+	OpArrive    = 'I'
+	OpStatement = 's'
+	// opReplace is a delete and an insert, and so an update if their keys are the same.
+	// It is never stored.
+	opReplace = 'R'
 
 	// The rest have a cause in place of the after image. It is why the table is to be
 	// repaired, to be copied again, or to stop with a gap.

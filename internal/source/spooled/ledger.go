@@ -183,6 +183,9 @@ func (l *Ledger) needs(t *tally) bool { return t.held && l.gap(t) == "" }
 
 // waiting errs on the high side. l.mu is held.
 func (l *Ledger) waiting(t *tally) int64 {
+	if t.at.Owed != "" {
+		return max(t.received-t.delivered, 1)
+	}
 	if !t.counted && t.at.Place < l.last.Place {
 		return max(t.received-t.delivered, 1)
 	}
@@ -248,6 +251,31 @@ func (l *Ledger) oldest() (Point, *tally) {
 		}
 	}
 	return oldest, holder
+}
+
+// Earliest returns the least position of the epoch that a target has, and whether the
+// spool has its table's changes from there. It is zero if there is none.
+func (l *Ledger) Earliest() (at Point, served bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	served = true
+	for t := range l.tallies {
+		if !t.held || t.dropped != "" || t.at.Epoch != l.epoch {
+			continue
+		}
+		if served = served && l.gap(t) == ""; at.Place == "" || t.at.Place < at.Place {
+			at = t.at.Point
+		}
+	}
+	return at, served
+}
+
+// StartOver has the spool emptied when the log is next received, which may be from an
+// earlier place.
+func (l *Ledger) StartOver() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.anchored, l.last = false, Point{}
 }
 
 // Acknowledgeable is how far the source may go once the spool has been synced.

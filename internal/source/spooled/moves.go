@@ -93,7 +93,7 @@ func (f *feed) leave(e *Entry) {
 		delete(m.arrivals, key)
 		switch {
 		case !arrived || m.overflow || f.sparse:
-		case came.digest != whole:
+		case came.digest != whole, f.paired: // whose arrivals are all of this statement
 			return
 		case came.part == f.part && f.stage.Row(e.Before).Whole():
 			f.stage.Events[came.event].Op = cancelled

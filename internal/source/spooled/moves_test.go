@@ -95,7 +95,7 @@ func TestFeed_FollowsAnyKeyChanges(t *testing.T) {
 			}
 		}
 		inParts, sparse := seed%2 == 1, seed%4 >= 2
-		f := newFeed(Attachment{Table: table, Images: pairImages{}, Sparse: sparse}, source)
+		f := newFeed(Attachment{Table: table, Images: pairImages{}, Sparse: sparse}, source, false)
 		for i := range records {
 			if sparse && records[i].Before != nil {
 				records[i].Before = records[i].Before[:2]

@@ -71,7 +71,7 @@ func (r *Reader) Close() { r.spool.Close() }
 
 // Feed readies a table for Read, unless it has a gap.
 func (r *Reader) Feed(a Attachment) error {
-	f := newFeed(a, r.options.Source)
+	f := newFeed(a, r.options.Source, r.ledger.format.Paired)
 	r.ledger.Hold(a.Name, a.At)
 	r.ledger.mu.Lock()
 	f.tally = r.ledger.named(a.Name)

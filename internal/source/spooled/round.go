@@ -25,6 +25,7 @@ const (
 type round struct {
 	*Reader
 	walker  Walker
+	pairer  pairer
 	cohort  []*feed
 	through spool.Position
 	// from is where the cohort is, and end the last transaction that has been read whole.
@@ -135,11 +136,11 @@ func (o *round) lastPart() (deliveries []*pipeline.Delivery) {
 	now := time.Now()
 	for _, f := range o.cohort {
 		at := f.at
-		at.Point, at.Beat = o.end, max(o.end.Beat, at.Beat)
+		at.Point, at.Beat, at.Owed = o.end, max(o.end.Beat, at.Beat), f.debt.text()
 		// A table that has just begun may lead, and is not in step before the others come.
-		caughtUp := len(o.cohort) == len(o.members) && f.goal != nil && f.goal.Load() > 0 && at.Beat >= f.goal.Load()
+		caughtUp := len(o.cohort) == len(o.members) && f.goal != nil && f.goal.Load() > 0 && at.Beat >= f.goal.Load() && at.Owed == ""
 		stale := at.Place > f.stored && (pressed || now.Sub(f.storedAt) > storeInterval)
-		if f.consumed > 0 || caughtUp || stale {
+		if f.consumed > 0 || f.debt.tried || caughtUp || stale {
 			d := o.delivery(f)
 			d.Position, d.CaughtUp = o.ledger.format.Encode(at), caughtUp
 			deliveries = append(deliveries, d)
@@ -163,26 +164,29 @@ func (o *round) scan(ctx context.Context) []*pipeline.Delivery {
 				return failed
 			}
 		}
-		more, err := w.NextRecord()
+		record, count, err := o.pairer.next(w, o.ledger.format.Paired)
 		if err != nil {
 			return o.spoolFault(err)
 		}
-		if o.scanned++; !more {
+		if o.scanned++; record == nil {
+			if w.header.Flags&FlagBeat != 0 {
+				rows += o.collect()
+			}
 			o.within, o.end, o.cursor, o.received = false, w.point(), w.Cursor(), w.header.Received
 			if rows == 0 && !o.sent {
 				o.beat = max(o.beat, o.end.Beat)
 			}
 			continue
 		}
-		o.ordinal++
-		f := o.byName[string(w.Change.Table)]
+		o.ordinal += count
+		f := o.byName[string(record.Table)]
 		if f == nil || !f.active {
 			continue
 		}
-		if f.consumed++; o.excluded {
+		if f.consumed += count; o.excluded {
 			continue
 		}
-		if err := o.take(f); err != nil {
+		if err := f.take(record, o.entry(f)); err != nil {
 			return o.spoolFault(err)
 		}
 		if f.strange {
@@ -191,7 +195,7 @@ func (o *round) scan(ctx context.Context) []*pipeline.Delivery {
 				return failed
 			}
 		}
-		if rows, size = rows+1, size+f.recordSize(&w.Change); rows >= 2*limit || size >= partBytes {
+		if rows, size = rows+1, size+f.recordSize(record); rows >= 2*limit || size >= partBytes {
 			return nil
 		}
 	}
@@ -218,14 +222,15 @@ func (o *round) enter(ctx context.Context) []*pipeline.Delivery {
 	return nil
 }
 
-func (o *round) take(f *feed) error {
+// entry starts one of the feed's in the current transaction.
+func (o *round) entry(f *feed) Entry {
 	if !o.listed {
 		o.list()
 	}
 	if !f.touched {
 		f.touched, o.touched = true, append(o.touched, f)
 	}
-	return f.take(&o.walker.Change, Entry{commit: int32(len(o.commits) - 1), seq: o.ordinal, taken: o.taken})
+	return Entry{commit: int32(len(o.commits) - 1), seq: o.ordinal, taken: o.taken}
 }
 
 func (o *round) list() {
@@ -254,7 +259,7 @@ func (o *round) release(deliveries []*pipeline.Delivery) {
 	for _, d := range deliveries {
 		stored, _ := o.feeds.Load(d.Table.Source)
 		f := stored.(*feed)
-		f.stored, f.storedAt = f.at.Place, now
+		f.stored, f.storedAt, f.at.Owed = f.at.Place, now, f.debt.text()
 		if d.CaughtUp {
 			f.goal, f.reread = nil, false
 		}

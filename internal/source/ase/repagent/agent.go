@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logged"
 	"github.com/syphon-cdc/syphon/internal/source/spooled"
 	"github.com/syphon-cdc/syphon/internal/wire/tds"
 )
@@ -27,9 +27,6 @@ const (
 	// likely the process which it has replaced, frozen or on a host that has vanished.
 	handOver = 3 * time.Second
 )
-
-// pointSQL picks the secondary truncation point of the database.
-const pointSQL = "master..syslogshold where dbid = db_id() and name = '$replication_truncation_point'"
 
 // agent is what the source says of its Replication Agent.
 type agent struct {
@@ -58,7 +55,7 @@ func cell(q *ase.Query, name string) string {
 func (c *Station) readPoint(ctx context.Context) (a agent, err error) {
 	err = c.source.Rows(ctx, "select is_rep_agent_enabled(db_id())", func(q *ase.Query) { a.enabled = q.Int(0) != 0 })
 	if err == nil {
-		err = c.source.Rows(ctx, "select page from "+pointSQL, func(q *ase.Query) { a.page = max(q.Int(0), 1) })
+		err = c.source.Rows(ctx, "select page from "+logged.PointSQL, func(q *ase.Query) { a.page = max(q.Int(0), 1) })
 	}
 	return a, err
 }
@@ -91,17 +88,11 @@ func (c *Station) Held(ctx context.Context) (held pipeline.HeldLog, err error) {
 		return held, err
 	}
 	var pages, free int64
-	err = c.source.Rows(ctx, "select data_pages(db_id(), 8), lct_admin('logsegment_freepages', db_id())", func(q *ase.Query) { pages, free = q.Int(0), q.Int(1) })
+	err = c.source.Rows(ctx, logged.LogPagesSQL, func(q *ase.Query) { pages, free = q.Int(0), q.Int(1) })
 	if a.running && a.end >= a.page {
 		pages = min(pages, a.end-a.page+1)
 	}
-	held.Bytes = pages * int64(server.PageSize)
-	if limit := c.settings.LogWarning; held.Bytes >= int64(limit) || pages > free {
-		held.Warnings = append(held.Warnings, fmt.Sprintf(
-			"the source keeps %s of its log for this pipeline, with %s free and a log_warning of %s, and its writers stop when the log is full; get the pipeline running, or tear it down",
-			config.Size(held.Bytes), config.Size(free*int64(server.PageSize)), limit))
-	}
-	return held, err
+	return logged.Held(pages, free, server.PageSize, c.settings.LogWarning), err
 }
 
 // address is where the source is to find us.

@@ -8,13 +8,11 @@ import (
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logged"
 	"github.com/syphon-cdc/syphon/internal/source/spooled"
 	"github.com/syphon-cdc/syphon/internal/wire/charset"
 	"github.com/syphon-cdc/syphon/internal/wire/ltl"
 )
-
-// inLog reports whether the log has the column's value as a query gives it.
-func inLog(c *pipeline.ColumnDefinition) bool { return !c.Long && !c.Computed && !c.Encrypted }
 
 // imageDecoder gives the images of a table's records the values that its copy has.
 type imageDecoder struct {
@@ -38,7 +36,7 @@ func newImageDecoder(c *Station, t *pipeline.Table) *imageDecoder {
 	for defined := range t.Definition.Columns {
 		def := &t.Definition.Columns[defined]
 		column := imageColumn{name: c.encode(def.Name), index: -1, unicode: ase.IsUnicode(def)}
-		if i := slices.Index(t.Defined, defined); i >= 0 && inLog(def) {
+		if i := slices.Index(t.Defined, defined); i >= 0 && logged.Has(def) {
 			column.index, column.typ, column.cell = i, t.Columns[i].Type, ase.NewCell(t, i)
 		}
 		d.columns = append(d.columns, column)
@@ -93,7 +91,7 @@ func (d *imageDecoder) set(c *imageColumn, v ltl.Value, row change.Row) error {
 	case kind.IsText() && v.Type == ltl.String && !c.unicode:
 		return c.cell.SetText(orBlank(v.Raw, " "), row, d.codec)
 	case kind.IsText() && v.Type == ltl.Unicode && c.unicode:
-		d.swapped = appendSwapped(d.swapped[:0], orBlank(v.Raw, "\x00 "))
+		d.swapped = logged.AppendSwapped(d.swapped[:0], orBlank(v.Raw, "\x00 "))
 		return c.cell.SetText(d.swapped, row, d.codec)
 	case kind == change.Binary && v.Type == ltl.Binary:
 		return c.cell.SetBinary(orBlank(v.Raw, "\x00"), row)
@@ -137,12 +135,4 @@ func orBlank(raw []byte, blank string) []byte {
 		return []byte(blank)
 	}
 	return raw
-}
-
-// appendSwapped turns the log's UTF-16 into that of a query.
-func appendSwapped(dst, units []byte) []byte {
-	for ; len(units) >= 2; units = units[2:] {
-		dst = append(dst, units[1], units[0])
-	}
-	return append(dst, units...)
 }

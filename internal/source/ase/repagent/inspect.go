@@ -9,6 +9,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logged"
 )
 
 // inventory is what the source has of replication.
@@ -57,7 +58,7 @@ func (c *Station) inspect(ctx context.Context) (*inventory, error) {
 		}},
 		{fmt.Sprintf("select user_name(uid), name, sysstat from sysobjects where type = 'U' and (sysstat < 0 or name in ('%s', '%s')) order by uid desc", stateTable, tablesTable), func(q *ase.Query) {
 			name := change.Name{Schema: q.String(0), Table: q.String(1)}
-			if inv.marked[name] = q.Int(2)&statMarked != 0; name.Table == stateTable || name.Table == tablesTable {
+			if inv.marked[name] = q.Int(2)&logged.StatMarked != 0; name.Table == stateTable || name.Table == tablesTable {
 				inv.home, inv.tables = name.Schema, append(inv.tables, name.Table)
 			}
 		}},

@@ -14,6 +14,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logged"
 )
 
 // formatOptions are the agent's options that change what it sends, with the values
@@ -38,14 +39,6 @@ func (inv *inventory) name(table string) string {
 		return table
 	}
 	return ase.QuoteName(change.Name{Schema: inv.home, Table: table})
-}
-
-// procName is a table as the replication procedures take it.
-func procName(n change.Name) string {
-	if n.Schema == "dbo" || n.Schema == "" {
-		return ase.Literal(n.Table)
-	}
-	return ase.Literal(n.String())
 }
 
 // PlanSetup implements [pipeline.Installer]. The first plan is for the database.
@@ -178,11 +171,11 @@ func (c *Station) planDatabase(inv *inventory, owner pipeline.Owner) (plan pipel
 			state, stateFormat, ase.Literal(ase.Label(c.config.Name)), ase.Literal(ase.Label(owner.Address)), ase.Literal(token()))
 	}
 	if name := (change.Name{Schema: inv.home, Table: stateTable}); !inv.marked[name] {
-		add("exec sp_setreptable %s, 'true'", procName(name))
+		add("exec sp_setreptable %s, 'true'", logged.ProcName(name))
 	}
 	if inv.state != nil && inv.state.beat > 0 && (!inv.enabled || inv.page == 0) {
 		plan.Damage = map[bool]string{true: released, false: disabled}[inv.enabled]
-		add("if not exists (select 1 from %s) update %s set %s", pointSQL, state, newEpochSQL(plan.Damage))
+		add("if not exists (select 1 from %s) update %s set %s", logged.PointSQL, state, newEpochSQL(plan.Damage))
 	}
 	c.planAgent(inv, &plan)
 	if len(plan.Steps) > 0 {
@@ -214,20 +207,20 @@ func (c *Station) planAgent(inv *inventory, plan *pipeline.Plan) {
 		}
 	}
 	if inv.page == 0 {
-		add("if not exists (select 1 from " + pointSQL + ") dbcc settrunc('ltm', 'valid')")
+		add("if not exists (select 1 from " + logged.PointSQL + ") dbcc settrunc('ltm', 'valid')")
 	}
 }
 
 // planTable has a step whenever the database's plan has, so that the table waits for that.
 func (c *Station) planTable(inv *inventory, t *pipeline.Table, shared pipeline.Plan) pipeline.Plan {
-	plan := pipeline.Plan{Table: t.Source, Damage: shared.Damage, Findings: tableFindings(t)}
+	plan := pipeline.Plan{Table: t.Source, Damage: shared.Damage, Findings: append(logged.MarkFindings(t.Source), logged.ColumnFindings(t)...)}
 	if pipeline.Refusal([]pipeline.Plan{plan}) != nil {
 		return plan
 	}
 	add := func(sql string, args ...any) {
 		plan.Steps = append(plan.Steps, pipeline.Step{SQL: fmt.Sprintf(sql, args...)})
 	}
-	id, name, tables := t.Definition.ID, procName(t.Source), inv.name(tablesTable)
+	id, tables := t.Definition.ID, inv.name(tablesTable)
 	m, marked := inv.markings[id], inv.marked[t.Source]
 	long := slices.ContainsFunc(t.Definition.Columns, func(c pipeline.ColumnDefinition) bool { return c.Long })
 	if !m.marked {
@@ -241,15 +234,13 @@ end`,
 			tables, id, ase.Literal(token()), map[bool]int{true: 1}[marked])
 	}
 	if !marked || len(shared.Steps) > 0 {
-		// The owner tells apart tables of one name, which could not both be marked otherwise.
-		add("if exists (select 1 from sysobjects where id = %d and sysstat >= 0) exec sp_setreptable %s, 'true', %s",
-			id, name, map[bool]string{true: "'owner_off'", false: "'owner_on'"}[t.Source.Schema == "dbo"])
+		add("%s", logged.MarkSQL(t))
 	}
 	if long && (!marked || inv.logsLong[id]) {
 		if len(plan.Steps) == 0 {
 			plan.Refit, plan.Optional = "a long column of it is written to the log, though it is read by key", true
 		}
-		add("exec sp_setrepcol %s, null, 'do_not_replicate'", name)
+		add("%s", logged.OmitLongSQL(t.Source))
 	}
 	if !m.marked || m.beat == 0 {
 		plan.Refit, plan.Optional = "", false
@@ -257,36 +248,9 @@ end`,
 			tables, id, beatSQL(inv.name(stateTable), markingToken(t.Source)), inv.name(stateTable))
 	}
 	if long && !marked {
-		plan.Findings = append(plan.Findings, pipeline.Finding{Severity: pipeline.Warning, Table: t.Source,
-			Message: "it has long columns, so marking it may lock it while ASE visits each value; if it is large, run `syphon setup FILE` at a quiet time"})
+		plan.Findings = append(plan.Findings, logged.LongWarning(t.Source))
 	}
 	return plan
-}
-
-// tableFindings refuses what cannot be marked, or would need a value that the log lacks.
-func tableFindings(t *pipeline.Table) (findings []pipeline.Finding) {
-	if strings.Contains(t.Source.Schema+t.Source.Table, ".") {
-		findings = append(findings, pipeline.Finding{Severity: pipeline.Unmet, Table: t.Source,
-			Message: "sp_setreptable would take the dot in its name for that after an owner; rename it, or follow it with `capture: triggers`"})
-	}
-	refuse := func(c *pipeline.ColumnDefinition, use, next string) {
-		if !inLog(c) {
-			findings = append(findings, pipeline.Finding{Severity: pipeline.Unmet, Table: t.Source, Message: fmt.Sprintf(
-				"column %s is long, computed or encrypted, so the log lacks its value, and it cannot be %s; %s", c.Name, use, next)})
-		}
-	}
-	for i := range t.Columns {
-		if len(t.Key) == 0 {
-			refuse(t.Column(i), "read without a key", "`exclude` it, or name unique columns with `key`")
-		} else if t.IsKey(i) {
-			refuse(t.Column(i), "part of the key", "give another `key`")
-		}
-	}
-	filter, _ := ase.TableFilter(t) // the source's own check reports that
-	for _, defined := range filter.Columns() {
-		refuse(&t.Definition.Columns[defined], "in a where", "filter on other columns")
-	}
-	return findings
 }
 
 // Adopt implements [pipeline.Installer].

@@ -8,6 +8,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logged"
 )
 
 // A database has one agent, and so our two tables have fixed names. The first has
@@ -133,9 +134,6 @@ type marking struct {
 	marked bool
 }
 
-// The bit of sysobjects.sysstat for a table whose changes are logged for the agent.
-const statMarked = 0x8000
-
 // markings returns those of the tables that exist and meet the condition on o, by id.
 func (c *Station) markings(ctx context.Context, condition string) (map[int64]marking, error) {
 	all := map[int64]marking{}
@@ -144,7 +142,7 @@ func (c *Station) markings(ctx context.Context, condition string) (map[int64]mar
 	}, func(q *ase.Query) {
 		all[q.Int(0)] = marking{
 			id: q.Int(0), name: change.Name{Schema: q.String(1), Table: q.String(2)},
-			token: q.String(3), found: q.Int(4) != 0, marked: q.Int(5)&statMarked != 0, beat: q.Int(6),
+			token: q.String(3), found: q.Int(4) != 0, marked: q.Int(5)&logged.StatMarked != 0, beat: q.Int(6),
 		}
 	})
 	return all, err

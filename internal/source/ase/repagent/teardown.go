@@ -10,6 +10,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logged"
 )
 
 // PlanTeardown implements [pipeline.Installer]. With the last table, the agent is
@@ -49,7 +50,7 @@ func (c *Station) PlanTeardown(ctx context.Context, owners []pipeline.Owner, cho
 		}
 		plan := pipeline.Plan{Table: m.name}
 		if m.marked && !m.found && (ours || !inv.enabled) {
-			plan.Steps = append(plan.Steps, pipeline.Step{SQL: fmt.Sprintf("exec sp_setreptable %s, 'false'", procName(m.name))})
+			plan.Steps = append(plan.Steps, pipeline.Step{SQL: logged.UnmarkSQL(m.name)})
 		}
 		plan.Steps = append(plan.Steps, pipeline.Step{SQL: fmt.Sprintf("delete from %s where id = %d", inv.name(tablesTable), m.id)})
 		plans = append(plans, plan)
@@ -62,7 +63,7 @@ func (c *Station) PlanTeardown(ctx context.Context, owners []pipeline.Owner, cho
 	}
 	var last pipeline.Plan
 	if name := (change.Name{Schema: inv.home, Table: stateTable}); inv.marked[name] {
-		last.Steps = append(last.Steps, pipeline.Step{SQL: fmt.Sprintf("exec sp_setreptable %s, 'false'", procName(name))})
+		last.Steps = append(last.Steps, pipeline.Step{SQL: logged.UnmarkSQL(name)})
 	}
 	for _, table := range []string{tablesTable, stateTable} {
 		if slices.Contains(inv.tables, table) {

@@ -1,0 +1,68 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/syphon-cdc/syphon/internal/change"
+)
+
+// LogHolder is a LogCapture that has the source keep its log by a means which does not
+// show whose it is. So the target's state records that, and [Owner.Holds] tells of it.
+type LogHolder interface {
+	// Hold has the log kept, unless it is for someone else. It calls record first, so that
+	// a crash cannot leave a hold that nobody owns. It comes after Open.
+	Hold(ctx context.Context, record func(context.Context) error) error
+	// Rest is for a target that is paused or stopping. It reports whether that has
+	// given up its share in the hold, which ends with the last.
+	Rest(ctx context.Context) (bool, error)
+}
+
+func (r *runner) holdLog(ctx context.Context) error {
+	holder, ok := r.Capture.(LogHolder)
+	if !ok {
+		return nil
+	}
+	return holder.Hold(ctx, func(ctx context.Context) error {
+		return r.Target.Write(ctx, r.mark(Entry{Key: holdKey, Value: "1"}))
+	})
+}
+
+func (r *runner) restLog(ctx context.Context) (rested bool, err error) {
+	if holder, ok := r.Capture.(LogHolder); ok {
+		rested, err = holder.Rest(ctx)
+	}
+	if rested {
+		err = errors.Join(err, r.Target.Write(ctx, r.mark(Entry{Key: holdKey})))
+	}
+	return rested, err
+}
+
+// mindHold lets the capture rest for as long as all the tables are paused.
+func (r *runner) mindHold(ctx context.Context) {
+	if _, ok := r.Capture.(LogHolder); !ok {
+		return
+	}
+	resting := false
+	r.every(ctx, controlInterval, func(ctx context.Context) (err error) {
+		switch paused := r.controls.allPaused(namesOf(following(r.roster.tables()))); {
+		case paused && !resting:
+			resting, err = r.restLog(ctx)
+		case resting && !paused:
+			if err = r.holdLog(ctx); err != nil && !isPassing(err) {
+				r.fail(err)
+			}
+			resting = err != nil
+		}
+		return err
+	})
+}
+
+func isPassing(err error) bool { return change.IsTransient(err) || errors.Is(err, context.Canceled) }
+
+func (c *controls) allPaused(names []change.Name) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(names) > 0 && !slices.ContainsFunc(names, func(name change.Name) bool { return !c.tables.of(name).control.paused })
+}
