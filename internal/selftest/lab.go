@@ -18,6 +18,7 @@ type lab struct {
 	// scans is set for one of log scanning, marks if its tables are to be marked, and
 	// refused if Syphon does not take this database's log.
 	scans, marks, refused bool
+	doubts                doubts
 }
 
 func (r *run) newLab(ctx context.Context, number int) *lab {

@@ -19,6 +19,8 @@ const (
 	advancing
 	marked
 	unmarked
+	// advisory is no part of a proof, since Syphon stops without it and loses nothing.
+	advisory
 )
 
 // scanCase is a case of log scanning.
@@ -32,7 +34,7 @@ var scanCases = slices.Concat(
 		{testCase{"scan-point", "dbcc settrunc sets and releases the secondary truncation point", pointIsSet}, claim{}},
 		{testCase{"scan-listing", "dbcc log prints a transaction with the fields that Syphon reads", listingFields}, claim{}},
 		{testCase{"scan-places", "dbcc log lists a number of records from a place, from the oldest and from the newest", listingPlaces}, claim{}},
-		{testCase{"scan-gone", "a place that is not in the log does not read as its end", listingGone}, claim{}},
+		{testCase{"scan-gone", "from a place that is not in the log, dbcc log gives error 2560 or other records", listingGone}, claim{kind: advisory}},
 		{testCase{"scan-point-moves", "dbcc settrunc moves the point to a page, as dbcc gettrunc confirms", pointIsMoved}, claim{kind: advancing}},
 	},
 	forEachScheme(marked, "values", "the log has a marked table's rows of every type and shape",
@@ -49,9 +51,10 @@ var scanCases = slices.Concat(
 		step{"numbers and times", typed(integers, decimals, longFloats, floats, times)},
 		step{"strings and bytes", typed(texts, unicodeTexts, binaries)},
 		step{"shapes of rows", rowShapes}, step{"key of several types", readByKey}, step{"deleted and moved neighbours", neighbours}),
-	forEachScheme(unmarked, "unmarked", "each change to an unmarked table is delivered, though its row moves or its key changes",
-		step{"single rows", plainChanges}, step{"deferred update", deferred}, step{"key in place", heapKey}, step{"keys", keySwap},
-		step{"long values", longUpdate}, step{"splits and forwarding", moves}, step{"rollback", undone}, step{"truncate", truncate}),
+	forEachScheme(unmarked, "unmarked", "each change to an unmarked table is delivered though its row moves, and a changed key is noticed",
+		step{"single rows", plainChanges}, step{"deferred update", deferred}, step{"keys", keyShift},
+		step{"long values", longUpdate}, step{"splits and forwarding", moves}, step{"rollback", undone}, step{"truncate", truncate},
+		step{"key in place", keyInPlace}),
 )
 
 // step is a part of a case, with tables of its own.

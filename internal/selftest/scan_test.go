@@ -14,7 +14,6 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/broker"
 	"github.com/syphon-cdc/syphon/internal/broker/brokertest"
-	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/connect"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
@@ -141,7 +140,7 @@ var scanDeviations = map[string]map[asesim.Deviation]string{
 	"datarows-pages":     {asesim.RowsOtherStatus: "neighbours"},
 	"allpages-unmarked":  {asesim.LogOmitsSplit: "splits"},
 	"datapages-unmarked": {asesim.LogOmitsForward: "forwarding"},
-	"datarows-unmarked":  {asesim.LogOmitsIndexKeys: "single rows"},
+	"datarows-unmarked":  {asesim.LogOmitsIndexKeys: "key in place"},
 }
 
 // untried is what only a dump of the log would show.
@@ -159,6 +158,7 @@ func TestScan_FailsOnADeviatingServer(t *testing.T) {
 			group.run(c.name+"/"+string(deviation), func(t *testing.T) {
 				f := startScan(t, asesim.Options{Deviation: deviation}, "")
 				o := f.scanning(sa, c.name)
+				o.patience = time.Second
 				f.prove(o)
 				report := f.run(o)
 				if got := report.Cases[0]; got.Outcome != Failed || !strings.Contains(got.Detail, words) {
@@ -205,7 +205,7 @@ func without(c claim) string {
 }
 
 func TestEvidence_DecidesTheProof(t *testing.T) {
-	failed, lost := errors.New("no"), change.Transient(errors.New("the connection was lost"))
+	failed, lost := errors.New("no"), errors.New("read tcp 127.0.0.1:5000: connection reset by peer")
 	for name, c := range map[string]struct {
 		earlier bool
 		ends    evidence
@@ -213,7 +213,7 @@ func TestEvidence_DecidesTheProof(t *testing.T) {
 	}{
 		"a scheme fails":            {ends: evidence{"datarows-undo": failed}, says: "Marked tables: allpages and datapages, with datarows left out. Unmarked tables: every"},
 		"a scheme is skipped":       {ends: evidence{"allpages-pages": skip("")}, says: "Unmarked tables: datapages and datarows, with allpages left out"},
-		"it was proven before":      {earlier: true, ends: evidence{"allpages-pages": skip(""), "scan-gone": lost}, says: "Unmarked tables: every"},
+		"it was proven before":      {earlier: true, ends: evidence{"allpages-pages": skip(""), "scan-places": lost}, says: "Unmarked tables: every"},
 		"the point does not move":   {ends: evidence{"scan-point-moves": failed}, says: "accept_growth"},
 		"the basics fail":           {ends: evidence{"scan-places": failed}, says: "No proof is saved"},
 		"the basics are unsettled":  {ends: evidence{"scan-places": lost}, says: "No proof is saved"},

@@ -148,7 +148,7 @@ func (r *run) leaveScan(ctx context.Context) error {
 	if r.shared != nil {
 		r.shared.stop()
 	}
-	if err := r.scratch.release(ctx, func(ctx context.Context) error { return r.scratch.tryReleasePoint(ctx, r.scratch.id, r.holding) }); err != nil {
+	if err := r.scratch.release(ctx, func(ctx context.Context) error { return r.scratch.tryUndoScan(ctx, r.scratch.id, r.holding) }); err != nil {
 		return err
 	}
 	_ = os.RemoveAll(logDir(r.scratch.id)) // it goes with the run's folder at the latest
@@ -157,14 +157,23 @@ func (r *run) leaveScan(ctx context.Context) error {
 	return r.scratch.remove(ctx, runPrefix+r.scratch.id)
 }
 
-// tryReleasePoint releases the point if the run with that id has set it. known says that it has.
-func (s *scratch) tryReleasePoint(ctx context.Context, id string, known bool) error {
+// tryUndoScan undoes all that a case of the run with that id has done outside its scratch tables.
+// known says that the case has set the point.
+func (s *scratch) tryUndoScan(ctx context.Context, id string, known bool) error {
 	objects, err := s.list(ctx)
 	i := slices.IndexFunc(objects, func(o scratchObject) bool { return o.name.Table == claimTable(id, scanLabel) })
 	if err != nil || i < 0 {
 		return err
 	}
-	noted, current, agent, err := s.readClaim(ctx, objects[i].name)
+	if err := s.releasePoint(ctx, id, objects[i].name, known); err != nil {
+		return err
+	}
+	return s.dropMarkList(ctx, id)
+}
+
+// releasePoint leaves a point that the run has not set.
+func (s *scratch) releasePoint(ctx context.Context, id string, claim change.Name, known bool) error {
+	noted, current, agent, err := s.readClaim(ctx, claim)
 	switch {
 	case err != nil || agent:
 		return err

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
+	"github.com/syphon-cdc/syphon/internal/source/ase"
 	"github.com/syphon-cdc/syphon/internal/wire/dbcclog"
 	"github.com/syphon-cdc/syphon/internal/wire/tds"
 )
@@ -26,12 +26,12 @@ func (l *lab) tryList(form int, at dbcclog.ID, count int) (records []dbcclog.Rec
 	parser := dbcclog.NewParser(func(r *dbcclog.Record) {
 		if len(records) <= most {
 			records = append(records, *r)
-			records[len(records)-1].Row = slices.Clone(r.Row)
 		} else {
 			cancel()
 		}
 	})
-	q, err := l.run.source.Query(ctx, fmt.Sprintf("declare @db int select @db = db_id() dbcc traceon(3604) dbcc log(@db, %d, %d, %d, %d, -1, 0)", form, at.Page, at.Row, count))
+	const sql = "declare @db int select @db = db_id() dbcc traceon(3604) dbcc log(@db, %d, %d, %d, %d, -1, 0) dbcc traceoff(3604)"
+	q, err := l.run.source.Query(ctx, fmt.Sprintf(sql, form, at.Page, at.Row, count))
 	if err != nil {
 		return nil, err
 	}
@@ -168,8 +168,11 @@ func listingGone(l *lab) {
 	if l.stopped() {
 		return
 	}
+	const errBadParameter = 2560
 	if records, err := l.tryList(fromAPlace, gone, 2); err == nil && len(records) == 0 {
 		l.failf("dbcc log from a place that has no record lists nothing, and gives no error")
+	} else if ase.Number(err) != errBadParameter {
+		l.check("dbcc log from a place that has no record", err)
 	}
 }
 

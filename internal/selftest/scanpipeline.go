@@ -2,14 +2,17 @@ package selftest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/connect"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase"
 	"github.com/syphon-cdc/syphon/internal/source/ase/logscan/proof"
 )
 
@@ -17,8 +20,7 @@ import (
 // the run has noted as its own.
 var onTrial = proof.Fixed(proof.Proof{Schemes: lockSchemes, Unmarked: lockSchemes})
 
-// scanConfig has no object on the source: the cases mark their own tables. It neither
-// dumps the log nor keeps a heartbeat, whatever the user's file says.
+// scanConfig neither dumps the log nor keeps a heartbeat, whatever the user's file says.
 func scanConfig(source *config.Source, id string) (*config.Pipeline, error) {
 	cfg, err := logConfig(source, id)
 	if err != nil {
@@ -38,23 +40,25 @@ func (s *scratch) tearDownScan(ctx context.Context, id string) error {
 	return err
 }
 
-// joinScan marks the table if the case is for that, and starts the case's pipeline with its first.
+// dropMarkList removes the pipeline's one object. Its teardown would release the point too,
+// which may be somebody else's by now.
+func (s *scratch) dropMarkList(ctx context.Context, id string) error {
+	name := objectPrefix + "marked_" + ase.Digest(8, strings.TrimPrefix(runPrefix, objectPrefix)+id) + "_state"
+	return s.source.Exec(ctx, fmt.Sprintf("if object_id('dbo.%[1]s') is not null drop table dbo.%[1]s", name))
+}
+
+// joinScan starts the case's pipeline with its first table.
 func (l *lab) joinScan(table string) {
-	if l.scratchID(table); l.marks {
-		l.exec("exec sp_setreptable '%s', 'true', 'owner_on'", table)
-		if l.number("select count(*) from syscolumns where id = object_id('%s') and type in (34, 35, 174)", table) > 0 {
-			l.exec("exec sp_setrepcol '%s', null, 'do_not_replicate'", table)
-		}
-	}
-	if l.stopped() || l.shared != nil {
+	if l.scratchID(table); l.stopped() || l.shared != nil {
 		return
 	}
 	cfg, err := scanConfig(l.Source, l.scratch.id)
 	if l.check("opening the pipeline", err); err != nil {
 		return
 	}
+	cfg.Source.LogScan.Mark = l.marks
 	l.shared = &logPipeline{config: cfg, tables: []string{table}, lines: map[string][]byte{}, options: connect.Options{
-		StateDir: logDir(l.scratch.id) /*OPTS*/, Log: slog.New(slog.DiscardHandler),
+		StateDir: logDir(l.scratch.id), Proofs: onTrial, Brokers: l.Brokers, Listing: l.sieve, Log: slog.New(&l.doubts),
 	}}
 	l.needRequirements()
 	l.shared.start(l)
@@ -78,13 +82,33 @@ func (l *lab) needRequirements() {
 		l.refused = true
 		l.stop(&siteError{
 			public: "the database does not meet a requirement of log scanning, which `syphon check FILE` names",
-			cause:  skip(fmt.Sprint(findings[i].Message)),
+			cause:  skip(findings[i].Message),
 		})
 	}
 }
 
-// scanned is catchUp on the case's pipeline.
+// scanned is catchUp on the case's pipeline, which must have had no doubt of what it read.
 func (l *lab) scanned(table string) []byte {
-	_ = errors.New
-	return l.shared.catchUp(l, table)
+	lines := l.shared.catchUp(l, table)
+	if doubt := l.doubts.first.Load(); doubt != nil {
+		l.failf("%s", *doubt)
+	}
+	return lines
+}
+
+// doubts is a pipeline's log. It keeps the first sign that a table would be repaired or copied
+// again, which would hide what the log lacks.
+type doubts struct{ first atomic.Pointer[string] }
+
+var doubted = regexp.MustCompile(`^(?:repairing it|reloading it|it may have been written unseen), since ([^;]*)`)
+
+func (*doubts) Enabled(context.Context, slog.Level) bool { return true }
+func (d *doubts) WithAttrs([]slog.Attr) slog.Handler     { return d }
+func (d *doubts) WithGroup(string) slog.Handler          { return d }
+
+func (d *doubts) Handle(_ context.Context, r slog.Record) error {
+	if m := doubted.FindStringSubmatch(r.Message); m != nil {
+		d.first.CompareAndSwap(nil, new("the table would need a repair, since "+m[1]))
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package selftest
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -51,8 +52,12 @@ func describeSchemes(passed []string) string {
 // evidence has how the cases of log scanning ended, by name.
 type evidence map[string]error
 
-// stands goes by what was shown before, unless this run has settled the claim. A fault
-// that may pass, such as a lost connection, shows nothing of the build.
+// lostConnection goes by a fault's words, which are all that a pipeline's status keeps. That
+// the pipeline would try again tells nothing, since it does after a wrong page too.
+var lostConnection = regexp.MustCompile(`\b(tcp[46]?|EOF)\b`)
+
+// stands goes by what was shown before, unless this run has settled the claim. A lost
+// connection shows nothing of the build.
 func (e evidence) stands(c claim, before bool) bool {
 	all := true
 	for _, s := range scanCases {
@@ -60,7 +65,7 @@ func (e evidence) stands(c claim, before bool) bool {
 			continue
 		}
 		err, ran := e[s.name]
-		if outcomeOf(err) == Failed && !change.IsTransient(err) {
+		if outcomeOf(err) == Failed && !lostConnection.MatchString(err.Error()) {
 			return false
 		}
 		all = all && ran && err == nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // These steps are for log scanning. Each makes its tables with the lock scheme of its case.
@@ -100,7 +101,6 @@ func plainChanges(l *lab) {
 		{"an update in place", "update %s set v = 1 where id = 1"},
 		{"an update that grows", "update %s set note = 'longer' where id = 100"},
 		{"an update that shrinks", "update %s set note = null where id = 200"},
-		{"an update of a key", "update %s set id = 2 where id = 1"},
 		{"a delete", "delete %s where id = 100"},
 	} {
 		l.exec(step[1], t)
@@ -108,13 +108,32 @@ func plainChanges(l *lab) {
 	}
 }
 
-// heapKey is the one way for an allpages row to change its key in place.
-func heapKey(l *lab) {
+// keyShift is for an unmarked table. The server defers it, and so logs whole rows.
+func keyShift(l *lab) {
+	t := l.items(3)
+	r := l.replicate(t)
+	l.exec("update %s set id = id + 1", t)
+	r.mirrors("after set id = id + 1", "id v")
+}
+
+// keyInPlace comes last, since the log of an unmarked table may lack the old key. It must then
+// show that the table needs a repair. Under allpages locking, only a heap keeps the row in place.
+func keyInPlace(l *lab) {
 	t := l.table("heap", "(id int not null primary key nonclustered, v int not null)")
 	l.fill(t, 1, 2)
 	r := l.replicate(t)
+	r.fetch = func() { r.lines.Write(l.shared.catchUp(l, t)) }
 	l.exec("update %s set id = 9 where id = 1", t)
-	r.mirrors("after a key has changed in place", "id v")
+	began := time.Now()
+	l.until(func() bool {
+		if r.catchUp(); l.doubts.first.Load() != nil || r.rows["1"] == nil && r.rows["9"] != nil {
+			return true
+		}
+		if time.Since(began) > l.patience {
+			l.failf("the log has neither the old key nor a sign that it has changed")
+		}
+		return false
+	})
 }
 
 // deferred has a join, for which the server first notes every row, and then changes them.

@@ -167,7 +167,7 @@ func (s *scratch) sweep(ctx context.Context) (removed int, err error) {
 		case claimTable(o.run, claimLabel):
 			failure = s.releaseLog(ctx, o.run)
 		case claimTable(o.run, scanLabel):
-			failure = s.release(ctx, func(ctx context.Context) error { return s.tryReleasePoint(ctx, o.run, false) })
+			failure = s.release(ctx, func(ctx context.Context) error { return s.tryUndoScan(ctx, o.run, false) })
 		}
 		if failure != nil {
 			err = errors.Join(err, failure)

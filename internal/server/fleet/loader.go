@@ -53,7 +53,7 @@ func (l *Loader) Load(yaml []byte) (*config.Pipeline, error) {
 
 // Open connects to nothing yet. The function closes the source, and any targets that have been connected.
 func (l *Loader) Open(cfg *config.Pipeline, log *slog.Logger) (pipeline.Group, func(), error) {
-	group, closeSource, err := connect.Group(cfg, connect.Options{StateDir: l.StateDir, Stdout: io.Discard, Log: log, Brokers: l.Dial})
+	group, closeSource, err := connect.Group(cfg, connect.Options{StateDir: l.StateDir, Stdout: io.Discard, Log: log, Brokers: l.Dial, Proofs: l.Store.Proofs()})
 	if err != nil {
 		return nil, nil, err
 	}
