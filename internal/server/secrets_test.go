@@ -112,6 +112,7 @@ func TestDocumentsAreConfined(t *testing.T) {
 		{s.target, "postgres://u@127.0.0.1:1,127.0.0.2:1/db", "--allow-host"},
 		{s.target, "kafka://127.0.0.1:1,127.0.0.2:1", "--allow-host"},
 		{s.target, "sqlanywhere://u@localhost:1/db", "--allow-host"},
+		{shopPassword, shopPassword + "\n  bcp: {host: 127.0.0.2}\ncopy: {method: bcp}", "--allow-host"},
 		{shopPassword, "${env:OTHER}", "--allow-env"},
 		{shopPassword, "${vault:kv/other#password}", "--allow-vault"},
 		{shopPassword, "${file:" + own + "/secret.key}", "--allow-read"},
