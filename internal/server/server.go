@@ -90,7 +90,7 @@ func Open(ctx context.Context, options Options) (_ *Server, err error) {
 	if s.listener, err = s.listen(ctx); err != nil {
 		return nil, err
 	}
-	if s.store, err = s.Storage.open(ctx, true); err != nil {
+	if s.store, err = s.open(ctx, true); err != nil {
 		return nil, err
 	}
 	if err := s.loadIdentity(ctx); err != nil {
