@@ -63,7 +63,7 @@ type Options struct {
 	// Devices is a folder for the device files of demo and of databases created later. It gives them pages, and a log
 	// that dbcc log lists and only a dump or a checkpoint truncates. The options below it need it.
 	Devices           string
-	BigEndian         bool // in rows and pages
+	BigEndian         bool // in rows and pages, and in numbers converted to binary
 	MixedLog          bool // the log shares the data's devices
 	RawDevice         bool // one data device is a partition, and has no file
 	EncryptedDatabase bool
@@ -143,7 +143,7 @@ func New(opts Options) (*Server, error) {
 		sessions: map[uint16]*session{}, closers: map[io.Closer]bool{}, lastObjectID: 16_000_000, lastLoginID: 2,
 	}
 	srv.leastGrab = bit(srv.deviates(IdentityInBlocks), 10)
-	srv.env = datum.Env{Charset: srv.charset, NoCase: opts.CaseInsensitive, DateFormat: "mdy", NumericTruncation: true}
+	srv.env = datum.Env{Charset: srv.charset, NoCase: opts.CaseInsensitive, BigEndian: opts.BigEndian, DateFormat: "mdy", NumericTruncation: true}
 	srv.logins = []*login{{id: 1, name: "sa", password: "sybase", database: "demo", roles: []string{"sa_role", "sso_role", "oper_role", "replication_role"}}}
 	master, tempdb := srv.addDatabase(1, "master"), srv.addDatabase(2, "tempdb")
 	for _, db := range []*database{master, tempdb} {

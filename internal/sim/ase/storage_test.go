@@ -74,6 +74,7 @@ func TestListing_EqualsTheRealOne(t *testing.T) {
 	f.enter()
 	f.lastObjectID = 608002166 - 16
 	f.leave()
+	c.want("select convert(binary(4), 1), convert(int, 0x0102)", "0x00000001|258")
 	c.play("create table t (id int, col1 varchar(30))\ninsert into t select 1, 'a'")
 	last := recordHead.FindAllStringSubmatch(c.listing("4, 0, 0, 0, -3, -1, 1"), -1)[2]
 	_, got, _ := strings.Cut(c.listing("4, -1, "+last[2]+", "+last[3]+", 3, -1, 0"), "LOG RECORDS:\n")

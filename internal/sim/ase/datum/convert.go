@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -215,7 +216,7 @@ func (c *conversion) toString(v Value) Value {
 	s := v.S
 	switch {
 	case toBytes:
-		s = bytesOf(v, c.from)
+		s = c.bytesOf(v, c.from)
 	case from.IsNumber():
 		if s = c.text(v); len(s) > int(c.to.Len) {
 			panic(c.fail(265, v))
@@ -367,7 +368,27 @@ func AppendNumeric(b []byte, v Value, size int) []byte {
 	return b
 }
 
-func bytesOf(v Value, t Type) string {
+// AppendFixed appends a number other than a numeric, or a date or time, in the byte order given.
+func AppendFixed(b []byte, v Value, t Type, bigEndian bool) []byte {
+	start := len(b)
+	if b = binary.LittleEndian.AppendUint64(b, Bits(v, t))[:start+t.Size()]; bigEndian {
+		swapFixed(b[start:], t.Kind)
+	}
+	return b
+}
+
+// swapFixed changes a value's byte order in place. Some kinds are two numbers.
+func swapFixed(b []byte, k Kind) {
+	part := len(b)
+	if k == Money || k == DateTime || k == SmallDateTime {
+		part /= 2
+	}
+	for number := range slices.Chunk(b, part) {
+		slices.Reverse(number)
+	}
+}
+
+func (e *Env) bytesOf(v Value, t Type) string {
 	switch {
 	case t.Kind.IsUnicode():
 		return string(AppendUTF16(nil, v.S))
@@ -376,13 +397,17 @@ func bytesOf(v Value, t Type) string {
 	case t.Kind == Numeric:
 		return string(AppendNumeric([]byte{t.Prec, t.Scale}, v, t.Size()))
 	}
-	return string(binary.LittleEndian.AppendUint64(nil, Bits(v, t))[:t.Size()])
+	return string(AppendFixed(nil, v, t, e.BigEndian))
 }
 
 // fromBytes is the reverse of bytesOf, for numbers and times.
 func (c *conversion) fromBytes(in Value) Value {
 	b := make([]byte, 20)
-	copy(b[:c.to.Size()], in.S)
+	if copy(b[:c.to.Size()], in.S); c.BigEndian {
+		short := max(c.to.Size()-len(in.S), 0) // and so padded on the left
+		copy(b, append(make([]byte, short), b[:c.to.Size()-short]...))
+		swapFixed(b[:c.to.Size()], c.to.Kind)
+	}
 	n := binary.LittleEndian.Uint64(b)
 	v, ok := Value{N: int64(n)}, true
 	switch c.to.Kind {

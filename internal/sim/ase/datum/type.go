@@ -238,6 +238,7 @@ type Charset interface {
 type Env struct {
 	Charset
 	NoCase            bool
+	BigEndian         bool   // in conversions between binary and numbers or times
 	DateFormat        string // such as mdy
 	NumericTruncation bool   // losing scale implicitly is an error
 	StringTruncation  bool   // losing characters implicitly is an error

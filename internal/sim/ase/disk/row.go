@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/syphon-cdc/syphon/internal/sim/ase/datum"
@@ -62,17 +61,7 @@ func (db *Database) appendValue(b []byte, v datum.Value, t datum.Type) []byte {
 	case k.IsString():
 		return append(b, v.S...)
 	}
-	b = binary.LittleEndian.AppendUint64(b, datum.Bits(v, t))[:start+t.Size()]
-	if db.opts.BigEndian {
-		part := t.Size()
-		if t.Kind == datum.Money || t.Kind == datum.DateTime || t.Kind == datum.SmallDateTime {
-			part /= 2
-		}
-		for number := range slices.Chunk(b[start:], part) {
-			slices.Reverse(number)
-		}
-	}
-	return b
+	return datum.AppendFixed(b, v, t, db.opts.BigEndian)
 }
 
 // encode returns a row of the engine as a page holds it, with 0 for its number. texts has the pages of its long values.
