@@ -92,7 +92,7 @@ func testASE(ctx context.Context, o Options) (report *Report, err error) {
 			"and hold the database's log until they end; Ctrl-C stops them and cleans up")
 	} else if byScan(o.Source.Capture) && (len(o.Cases) == 0 || slices.ContainsFunc(o.Cases, usesScan)) {
 		o.Log.Warn("try `capture: logscan` on a server that is not in production first: its cases use undocumented dbcc commands, " +
-			"and each holds the database's log until it ends; Ctrl-C stops them and cleans up")
+			"and each holds the database's log until it ends or is interrupted")
 	}
 	o.patience = cmp.Or(o.patience, pointPatience)
 	r := &run{Options: o, sieve: newListingSieve(), evidence: evidence{}}

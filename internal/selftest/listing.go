@@ -41,6 +41,8 @@ var (
 type listingSieve struct {
 	mu      sync.Mutex
 	scratch map[int]bool
+	// names has those of the records of scratch tables, since the last dismiss.
+	names map[string]bool
 
 	line []byte
 	// record is the one being read, or nil between two.
@@ -67,7 +69,7 @@ type listedSession struct {
 }
 
 func newListingSieve() *listingSieve {
-	return &listingSieve{scratch: map[int]bool{}, open: map[string]*listedSession{}, places: map[string]bool{}}
+	return &listingSieve{scratch: map[int]bool{}, names: map[string]bool{}, open: map[string]*listedSession{}, places: map[string]bool{}}
 }
 
 // admit adds a scratch table, by its id.
@@ -87,6 +89,13 @@ func (s *listingSieve) dismiss() {
 		s.settle(id)
 	}
 	clear(s.scratch)
+	clear(s.names)
+}
+
+func (s *listingSieve) saw(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.names[name]
 }
 
 func (s *listingSieve) Write(p []byte) (int, error) {
@@ -134,7 +143,7 @@ func (s *listingSieve) endRecord() {
 	}
 	switch id, sure := r.object(); {
 	case sure && s.scratch[id]:
-		r.ours, session.ours = true, true
+		r.ours, session.ours, s.names[r.name] = true, true, true
 		fallthrough
 	case sure && id == 0 && !session.foreign:
 		session.records, s.held = append(session.records, r), s.held+len(r.text)

@@ -53,6 +53,12 @@ type observedCapture struct {
 	columns sync.Map
 }
 
+// observedHolder is one that sets the truncation point itself.
+type observedHolder struct {
+	*observedCapture
+	pipeline.LogHolder
+}
+
 func (c *observedCapture) Receive(ctx context.Context) {
 	c.LogCapture.Receive(ctx)
 	close(c.opened)
@@ -112,7 +118,11 @@ func (p *logPipeline) start(l *lab) {
 		return
 	}
 	capture := &observedCapture{LogCapture: product.Capture.(pipeline.LogCapture), opened: make(chan struct{})}
-	product.Capture = capture
+	if holder, ok := product.Capture.(pipeline.LogHolder); ok {
+		product.Capture = observedHolder{capture, holder}
+	} else {
+		product.Capture = capture
+	}
 	// It outlives the case that starts it.
 	running, stop := context.WithCancel(context.WithoutCancel(l.ctx))
 	ended, finish := context.WithCancelCause(context.WithoutCancel(l.ctx))

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -61,60 +62,81 @@ func (f *scanFixture) oldestLogPage() (page int64) {
 	return page
 }
 
+// Each lock scheme has a server, since the cases mostly wait.
 func TestScan_PassesOnAFaithfulServerAndLetsARunStart(t *testing.T) {
 	t.Parallel()
-	f := startScan(t, asesim.Options{}, "create table payroll (note varchar(20))")
-	if _, err := f.runPipeline(); !strings.Contains(fmt.Sprint(err), "syphon selftest") {
-		t.Fatalf("a run before selftest gave %v", err)
-	}
-	ctx, stop := context.WithCancel(t.Context())
-	writing := make(chan struct{})
-	go func() {
-		defer close(writing)
-		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-			_ = f.sim.Run(ctx, "insert payroll values ('SECRETSECRETSECRET')")
-		}
-	}()
-	o, oldest := f.scanning(sa), f.oldestLogPage()
-	o.Progress = func(r Result) {
-		if r.Outcome != Passed {
-			t.Errorf("%s %s: %s", r.Name, r.Outcome, r.Detail)
-		}
-	}
-	report := f.run(o)
-	stop()
-	<-writing
-	if want := "Marked tables: every lock scheme. Unmarked tables: every lock scheme."; !strings.HasSuffix(report.Verdict.String(), want) || report.Err() != nil {
-		t.Fatalf("%s; %v", report.Verdict, report.Err())
-	}
-	if f.oldestLogPage() != oldest {
-		t.Error("the log was dumped")
-	}
-
-	names := map[string]bool{}
-	parser := dbcclog.NewParser(func(r *dbcclog.Record) { names[r.Name] = true })
-	parser.Feed(string(report.Listing.Text))
-	must(t, cmp.Or(parser.Close(), report.Listing.Fault))
-	for name := range strings.FieldsSeq(`BEGINXACT INSERT DELETE INSIND IINSERT IDELETE MODIFY INOOP DNOOP ALLOC SPLIT SAVEXACT DEALLOC CLR ENDXACT
-		TEXTINSERT TRUNCTAB BT_INSERT BT_DELETE DOL_INSERT DOL_DELETE DOL_INSIND DOL_UPDATE DOL_ROW_FORWARD`) {
-		if !names[name] {
-			t.Errorf("the listing has no %s, so no case has tried it", name)
-		}
-	}
-	if bytes.Contains(report.Listing.Text, []byte("SECRET")) {
-		t.Error("the listing has a row of the user's")
-	}
-	if out, err := f.runPipeline(); err != nil || !strings.Contains(out, `"id":1`) {
-		t.Errorf("a run after selftest gave %v: %s", err, out)
+	group := newTogether(t)
+	defer group.wait.Wait()
+	const common, dataOnly = "BEGINXACT INOOP DNOOP ALLOC SAVEXACT DEALLOC CLR ENDXACT TEXTINSERT TRUNCTAB ",
+		"BT_INSERT BT_DELETE DOL_INSERT DOL_DELETE DOL_INSIND DOL_UPDATE DOL_ROW_FORWARD"
+	for scheme, c := range map[string]struct {
+		server  asesim.Options
+		records string
+	}{
+		proof.AllPages:  {asesim.Options{}, common + "INSERT DELETE INSIND IINSERT IDELETE MODIFY SPLIT"},
+		proof.DataPages: {asesim.Options{Version: "15.7", Charset: "iso_1", PageSize: 16384, BigEndian: true, CaseInsensitive: true}, common + dataOnly},
+		proof.DataRows:  {asesim.Options{}, common + dataOnly},
+	} {
+		group.run(scheme, func(t *testing.T) {
+			f := startScan(t, c.server, "create table payroll (note varchar(20))\ngo\nalter table orders lock "+scheme)
+			if _, err := f.runPipeline(); !strings.Contains(fmt.Sprint(err), "syphon selftest") {
+				t.Fatalf("a run before selftest gave %v", err)
+			}
+			listing := f.passBesideAWriter(scheme)
+			if bytes.Contains(listing.Text, []byte("SECRET")) {
+				t.Error("the listing has a row of the user's")
+			}
+			names := map[string]bool{}
+			parser := dbcclog.NewParser(func(r *dbcclog.Record) { names[r.Name] = true })
+			parser.Feed(string(listing.Text))
+			must(t, cmp.Or(parser.Close(), listing.Fault))
+			for name := range strings.FieldsSeq(c.records) {
+				if !names[name] {
+					t.Errorf("the listing has no %s, so no case has tried it", name)
+				}
+			}
+			if out, err := f.runPipeline(); err != nil || !strings.Contains(out, `"id":1`) {
+				t.Errorf("a run after selftest gave %v: %s", err, out)
+			}
+		})
 	}
 }
 
-func TestScan_PassesOnAnotherKindOfServer(t *testing.T) {
-	t.Parallel()
-	f := startScan(t, asesim.Options{Version: "15.7", Charset: "iso_1", PageSize: 16384, BigEndian: true, CaseInsensitive: true}, "")
-	report := f.run(f.scanning(sa, "scan-places", "scan-gone", "scan-point-moves", "allpages-values", "datarows-pages", "allpages-unmarked"))
-	if report.Passed != len(report.Cases) || report.Verdict.Proven {
-		t.Errorf("the report has %+v. %s", report.Cases, report.Verdict)
+func (f *scanFixture) passBesideAWriter(scheme string) *Listing {
+	ctx, stop := context.WithCancel(f.t.Context())
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	defer stop()
+	writing.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+			_ = f.sim.Run(ctx, "insert payroll values ('SECRETSECRETSECRET')")
+		}
+	})
+	o, oldest := f.scanning(sa), f.oldestLogPage()
+	for _, c := range scanCases {
+		if c.scheme == "" || c.scheme == scheme {
+			o.Cases = append(o.Cases, c.name)
+		}
+	}
+	report := f.run(o)
+	if got, want := f.proven(o), fmt.Sprintf("[%[1]s] [%[1]s] true", scheme); got != want || report.Passed != len(o.Cases) || report.Err() != nil {
+		f.t.Fatalf("the proof has %s, and the report %+v", got, report.Cases)
+	}
+	if f.oldestLogPage() != oldest {
+		f.t.Error("the log was dumped")
+	}
+	return report.Listing
+}
+
+func TestScan_IsChosenByTheFilesCapture(t *testing.T) {
+	f := startScan(t, asesim.Options{}, "")
+	report := f.run(f.scanning("clerk:clerk-secret"))
+	names := make([]string, len(report.Cases))
+	for i, c := range report.Cases {
+		names[i] = c.Name
+	}
+	if !slices.Equal(names[len(names)-len(scanCases):], namesOf(scanTests())) || slices.ContainsFunc(names, usesLog) || report.Verdict.Proven || report.Err() == nil {
+		t.Errorf("the report has %s. %s", names, report.Verdict)
 	}
 }
 
@@ -126,7 +148,7 @@ var scanDeviations = map[string]map[asesim.Deviation]string{
 	"scan-gone":        {asesim.LogSilentWhenGone: "gives no error"},
 	"scan-point-moves": {asesim.PageIDRefused: "server error 2560", asesim.PageIDIgnored: "at the page"},
 
-	"allpages-values":    {asesim.RowsNoAdjustTable: "strings and bytes"},
+	"allpages-values":    {asesim.RowsNoAdjustTable: "does not fit"},
 	"datapages-values":   {asesim.RowsForwardOffsets: "numbers and times"},
 	"datarows-values":    {asesim.RowsReversedNumeric: "numbers and times"},
 	"allpages-changes":   {asesim.LogMarkedInPlace: "single rows", asesim.LogDeferredOldRows: "deferred update"},
@@ -139,7 +161,7 @@ var scanDeviations = map[string]map[asesim.Deviation]string{
 	"datapages-pages":    {asesim.CheckpointWritesNothing: "numbers and times"},
 	"datarows-pages":     {asesim.RowsOtherStatus: "neighbours"},
 	"allpages-unmarked":  {asesim.LogOmitsSplit: "splits"},
-	"datapages-unmarked": {asesim.LogOmitsForward: "forwarding"},
+	"datapages-unmarked": {asesim.LogOmitsForward: "no DOL_ROW_FORWARD"},
 	"datarows-unmarked":  {asesim.LogOmitsIndexKeys: "key in place"},
 }
 

@@ -73,9 +73,9 @@ func (l *lab) needFreePoint() {
 	}
 }
 
-// needBroker skips the case unless a broker serves the database's first device.
+// needBroker skips the case unless a broker serves each device that has the database's data.
 func (l *lab) needBroker() {
-	paths := l.rows("select d.phyname from master..sysusages u, master..sysdevices d where u.dbid = db_id() and u.lstart = 0 and d.vdevno = u.vdevno")
+	paths := l.rows("select distinct d.phyname from master..sysusages u, master..sysdevices d where u.dbid = db_id() and u.segmap != 4 and d.vdevno = u.vdevno")
 	if l.stopped() {
 		return
 	}
@@ -98,11 +98,14 @@ func (l *lab) reachBroker(paths []string) error {
 		return err
 	}
 	defer devices.Close()
-	info, err := devices.Stat(l.ctx, strings.TrimSpace(paths[0]))
-	if err == nil && !info.Regular {
-		err = fmt.Errorf("%s is not a file", paths[0])
+	for _, path := range paths {
+		if info, err := devices.Stat(l.ctx, strings.TrimSpace(path)); err != nil {
+			return err
+		} else if !info.Regular {
+			return fmt.Errorf("%s is not a file", path)
+		}
 	}
-	return err
+	return nil
 }
 
 type truncationPoint struct {

@@ -64,7 +64,9 @@ func (l *lab) joinScan(table string) {
 	l.shared.start(l)
 	// A table is copied only once the point has been set.
 	l.shared.await(l, table, 0)
-	l.changePoint("")
+	if l.changePoint(""); !l.point().valid {
+		l.failf("the pipeline has not set the truncation point")
+	}
 }
 
 // needRequirements skips the case in a database that Syphon refuses, which says nothing of the build.

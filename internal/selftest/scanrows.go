@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/syphon-cdc/syphon/internal/source/ase/logscan/proof"
 )
 
 // These steps are for log scanning. Each makes its tables with the lock scheme of its case.
@@ -163,6 +165,10 @@ func moves(l *lab) {
 	r.mirrors("after an update of a row that has moved", "id v note")
 	l.exec("begin tran update %[1]s set v = 5 where id = 200 save tran part update %[1]s set note = replicate('g', 1500) where id = 200 rollback tran part commit tran", t)
 	r.mirrors("after a row has moved in an update that was rolled back", "id v note")
+	// Capture needs this record only in a race, which the steps above cannot bring about.
+	if !l.marks && l.lockScheme != proof.AllPages && !l.sieve.saw("DOL_ROW_FORWARD") {
+		l.failf("the log has no DOL_ROW_FORWARD for the rows that have outgrown their page")
+	}
 	l.exec("delete %s where id = 102", t)
 	r.mirrors("after a delete of a row that has moved", "id v note")
 }

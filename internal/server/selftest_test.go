@@ -25,7 +25,7 @@ func (l *lab) scannedShop(deviation asesim.Deviation) *shop {
 		_ = sim.Close()
 	})
 	s.ase("create table orders (id int primary key, label varchar(30) null) lock datarows\ngo\ninsert orders values (1, 'one')")
-	yaml := strings.Replace(s.yaml("orders", ""), shopPassword, "sybase\n  capture: logscan\n  poll: 100ms\n  logscan: {mark: true}", 1)
+	yaml := strings.NewReplacer(shopPassword, "sybase\n  capture: logscan\n  logscan: {mark: true}", "poll: 50ms", "poll: 100ms").Replace(s.yaml("orders", ""))
 	l.admin.gets(http.StatusCreated, "POST /pipelines", textOf(yaml))
 	return s
 }
@@ -37,9 +37,9 @@ func TestSelftest_LetsLogScanningStart(t *testing.T) {
 		l.admin.gets(http.StatusOK, "POST /pipelines/shop/check", "", "“Run selftest”")
 		l.admin.gets(http.StatusUnprocessableEntity, route, `{"cases": ["scan-plaecs"]}`, "the nearest is scan-places")
 
-		job := l.admin.job(api.JobDone, route, `{"cases": ["scan-point", "scan-listing", "scan-places", "scan-gone", "datarows-values", "datarows-changes", "datarows-undo"]}`,
+		job := l.admin.job(api.JobDone, route, `{"cases": ["scan-point", "scan-listing", "scan-places", "datarows-values", "datarows-changes", "datarows-undo"]}`,
 			"Marked tables: datarows, with")
-		if len(job.Selftest.Cases) != 7 || !job.Selftest.Listing {
+		if len(job.Selftest.Cases) != 6 || !job.Selftest.Listing {
 			l.t.Errorf("the job has %s", toJSON(job))
 		}
 		l.admin.gets(http.StatusOK, "GET /jobs/"+job.ID+"/listing", "", "DOL_INSERT", "xrow:")
@@ -47,7 +47,7 @@ func TestSelftest_LetsLogScanningStart(t *testing.T) {
 		failed := l.admin.job(api.JobFailed, route, `{"cases": ["scan-point-moves"]}`, "accept_growth")
 		l.expect("the case", failed.Selftest.Cases[0].Outcome, "failed")
 
-		yaml := strings.Replace(ask[api.Document](l.admin, "GET /pipelines/shop/document", "").YAML, "mark: true", "mark: true, accept_growth: true", 1)
+		yaml := strings.Replace(ask[api.Document](l.admin, "GET /pipelines/shop/document", "").YAML, "mark: true", "mark: true\n    accept_growth: true", 1)
 		l.admin.gets(http.StatusOK, "PUT /pipelines/shop/document", textOf(yaml))
 		l.admin.gets(http.StatusOK, "POST /pipelines/shop/start", "")
 		l.admin.sees("/pipelines/shop/tables", `"following"`)
