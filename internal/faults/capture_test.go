@@ -39,6 +39,12 @@ func (rs routes) withAnywhere() routes {
 	return rs
 }
 
+// withScans adds both ways of scanning the log.
+func (rs routes) withScans() routes {
+	rs["logscan marked"], rs["logscan unmarked"] = options{scan: &markedScan}, options{scan: &unmarkedScan}
+	return rs
+}
+
 // withKafka adds a route into it.
 func (rs routes) withKafka() routes {
 	rs["repagent to Kafka"] = options{agent: &resumingAfter, toKafka: true}

@@ -77,7 +77,7 @@ func (r *rig) judge() violations {
 	if r.beside != nil {
 		found = append(found, r.judgeTarget(r.beside, want).in("the second target")...)
 	}
-	return slices.Concat(found, r.kafka.judgeUncommitted(want), r.teller.take(), r.echoes(altered))
+	return slices.Concat(found, r.kafka.judgeUncommitted(want), r.teller.take(), r.scan.needlessRepairs(), r.echoes(altered))
 }
 
 func (r *rig) judgeTarget(g *target, want map[key]row) violations {

@@ -20,6 +20,7 @@ const (
 	unfenced  kind = "unfenced"  // a replaced process wrote to the target
 	split     kind = "split"     // a reader of the target saw part of a transaction
 	echoed    kind = "echoed"    // a change came back to its source
+	repaired  kind = "repaired"  // a table was compared whole, with no cause to
 	stopped   kind = "stopped"   // the program gave up, with no cause to
 )
 
@@ -104,6 +105,8 @@ type auditedWrite struct {
 // row, and a later write heals a key that had gone back.
 type auditor struct {
 	model *model
+	// converges allows a committed version to come again, or after a later one.
+	converges bool
 	// applied has the revisions that came as changes, and newest each key's highest.
 	applied map[revision]bool
 	newest  map[key]int64
@@ -121,7 +124,7 @@ func (a *auditor) review(writes []auditedWrite) (found violations) {
 		switch {
 		case !a.model.committed(w.revision):
 			found.add(invented, "%v was given version %d, which was never committed", w.key, w.version)
-		case w.byCopy:
+		case w.byCopy || a.converges:
 		case a.applied[w.revision]:
 			found.add(doubled, "%v was given version %d again", w.key, w.version)
 		case w.version < a.newest[w.key]:

@@ -5,7 +5,7 @@
 // The checker compares the target with that model. Neither imports any of the
 // code that they judge.
 //
-// What is particular to a way of capturing is in triggers_test.go, agent_test.go
-// and dbtran_test.go, and what is particular to a target in postgres_test.go,
+// What is particular to a way of capturing is in triggers_test.go, agent_test.go,
+// scan_test.go and dbtran_test.go, and what is particular to a target in postgres_test.go,
 // anywhere_test.go and kafka_test.go.
 package faults

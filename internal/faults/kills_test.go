@@ -18,6 +18,7 @@ const (
 	inApply     phase = "apply"           // a batch is written, and not committed
 	inRelease   phase = "commit to purge" // the target has a batch that the source still holds
 	inReceive   phase = "receiving"       // the agent is waiting for an answer
+	inScan      phase = "scanning"        // the program is waiting for the source
 	inTranslate phase = "translating"     // dbtran is running
 	inOther     phase = "reading or idle"
 )
@@ -129,6 +130,14 @@ func (k *killer) killAnywhere() {
 	k.kill(run, fence)
 }
 
+// killWithBroker kills both while pages are being fetched.
+func (k *killer) killWithBroker() {
+	held := k.killAt(k.scan.fetching().after(4 + k.random.IntN(10)))
+	restart := k.scan.killBroker()
+	held.cut()
+	restart()
+}
+
 // round lists the kills that take one table from a reload to following. Each
 // leaves the next one's moment still to come, however slow the machine.
 func (k *killer) round(table string) []func() {
@@ -148,6 +157,15 @@ func (k *killer) round(table string) []func() {
 			return []moment{k.dbtran.reading(), k.dbtran.writing()}[k.random.IntN(2)].after(1 + k.random.IntN(2))
 		}
 	}
+	last := k.killAnywhere
+	if k.scan != nil {
+		releasing = func() moment {
+			return []moment{k.scan.settling(), k.scan.reading().after(k.random.IntN(10))}[k.random.IntN(2)]
+		}
+		if k.scan.broker != nil {
+			last = k.killWithBroker
+		}
+	}
 	return []func(){
 		func() { k.killAround(k.target.emptying()) },
 		func() { k.killAt(k.target.loading(table).after(k.random.IntN(chunks))).cut() },
@@ -158,7 +176,7 @@ func (k *killer) round(table string) []func() {
 		func() { k.killAround(k.target.applying(k.anyTable()).after(k.random.IntN(5))) },
 		func() { k.killAround(releasing()) },
 		k.killAnywhere,
-		k.killAnywhere,
+		last,
 	}
 }
 
@@ -185,6 +203,8 @@ func TestKills(t *testing.T) {
 	}
 	t.Run("repagent to SQL Anywhere", func(t *testing.T) { killOften(t, options{agent: &resumingAfter, toAnywhere: true}, part, 0) })
 	t.Run("dbtran", func(t *testing.T) { killOften(t, options{dbtran: &dbtranOptions{}}, whole, 1) })
+	t.Run("logscan marked", func(t *testing.T) { killOften(t, options{scan: &markedScan}, whole, 0) })
+	t.Run("logscan unmarked", func(t *testing.T) { killOften(t, options{scan: &unmarkedScan}, whole, 4) })
 	t.Run("two-way", func(t *testing.T) { killPair(t, whole) })
 }
 
@@ -200,6 +220,9 @@ func killOften(t *testing.T, o options, kills, firstTable int) {
 	k.killAround(k.target.emptying())
 	k.killAround(k.target.handingOver())
 	k.checkRound()
+	if k.scan != nil {
+		k.scan.keepDumping()
+	}
 
 	reloads := 0
 	for ; k.kills < kills; reloads++ {
@@ -237,6 +260,11 @@ func (k *killer) summary(reloads int, took time.Duration) string {
 	line("writes audited", k.writesAudited)
 	if k.dbtran != nil {
 		line("logs renamed", k.dbtran.source.renames.Load())
+	}
+	if k.scan != nil {
+		line("log dumps", k.scan.dumps.Load())
+		line("brokers killed", k.scan.brokerKills)
+		line("tables repaired", k.scan.repairs())
 	}
 	if k.triggers == nil {
 		line("spool tails torn", k.tears)

@@ -15,7 +15,7 @@ func (r *rig) cutAll() {
 
 // One process must come through all of it.
 func TestCutConnections(t *testing.T) {
-	fromASE(resumingAfter).withAnywhere().withKafka().run(t, cutConnections)
+	fromASE(resumingAfter).withScans().withAnywhere().withKafka().run(t, cutConnections)
 }
 
 func cutConnections(t *testing.T, o options) {
@@ -58,7 +58,19 @@ func cutConnections(t *testing.T, o options) {
 	if r.dbtran != nil {
 		cuts = append(cuts, cut{"", r.dbtran.writing(), cutOne}, cut{"", r.dbtran.lookingUp(), cutOne})
 	}
-	if r.workload.forLog {
+	if r.scan != nil {
+		r.scan.keepDumping()
+		cuts = append(cuts, cut{"", r.scan.lookingUp(), cutOne})
+	}
+	if r.scan != nil && r.scan.broker != nil {
+		killBroker := func(held *trap) {
+			restart := r.scan.killBroker()
+			held.cut()
+			restart()
+		}
+		cuts = append(cuts, cut{"", r.scan.checkpointing().unheard(), cutOne}, cut{"", r.scan.fetching().unheard(), cutOne}, cut{"", r.scan.fetching(), killBroker})
+	}
+	if r.workload.twins {
 		cuts = append(cuts,
 			cut{"", r.target.applying(heap).unheard(), cutOne},
 			cut{"", r.target.applying(heap), deliverLate},

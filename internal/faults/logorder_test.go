@@ -53,7 +53,11 @@ func rolledBackToSavepoint(r *rig) violations {
 	run := r.follow()
 	tx := r.workload.begin(r.admin)
 	tx.enter(1)
-	tx.undone(func(tx *transaction) { tx.enter(2) }, func(tx *transaction) { tx.addTwins(1, 1) })
+	tx.undone(func(tx *transaction) { tx.enter(2) }, func(tx *transaction) {
+		if r.workload.twins {
+			tx.addTwins(1, 1)
+		}
+	})
 	tx.enter(1)
 	must(r.t, tx.commit())
 	defer run.kill()

@@ -25,7 +25,7 @@ func (tx *transaction) fillLogTables() {
 	if tx.w.wipes {
 		tx.insert(wiped, 1, keySpace)
 	}
-	for group := range int64(heapGroups) {
+	for group := int64(0); tx.w.twins && group < heapGroups; group++ {
 		tx.addTwins(1+group, 3)
 	}
 	r := row{tx.w.version.Add(1), strconv.Itoa(openingAmount)}
@@ -44,7 +44,7 @@ func (w *workload) changingForLog(random *rand.Rand) (step, []key) {
 	switch n := random.IntN(10); {
 	case n < 2:
 		s, keys = transferring(random)
-	case n < 4:
+	case n < 4 && w.twins:
 		s, keys = changingHeap(random)
 	case n < 5 && w.wipes:
 		s, keys = w.changing(random, wiped)

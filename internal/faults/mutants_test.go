@@ -16,6 +16,7 @@ const (
 	postgresPackage = "target/postgres"
 	triggersPackage = "source/ase/triggers"
 	agentPackage    = "source/ase/repagent"
+	scanPackage     = "source/ase/logscan"
 	dbtranPackage   = "source/sqlanywhere/tranlog"
 )
 
@@ -74,6 +75,22 @@ var agentMutants = []mutant{
 		oneTableStartsLate, split},
 }
 
+var markedMutants = []mutant{
+	{"no compensation", []edit{{scanPackage, "r.undo(tx, w, record)", ""}},
+		rolledBackToSavepoint, stale},
+	{"point passes an open transaction", []edit{{scanPackage, "oldest := r.begun.Front(); oldest != nil", "$0 && false"}},
+		openAcrossDump, lost},
+}
+
+var unmarkedMutants = []mutant{
+	{"splits are not followed", []edit{{scanPackage, "r.spread(w, record, false)", ""}},
+		splitAfterUpdate, stale},
+	{"pages are not fetched after a rollback", []edit{{scanPackage, "return done.hides &&", "$0 false &&"}},
+		hiddenByOpenDelete, stale},
+	{"index records are ignored", []edit{{scanPackage, "return r.unindex(tx, w, record)", "return nil"}},
+		keyChangedInPlace, stale},
+}
+
 var dbtranMutants = []mutant{
 	{"no rename check", []edit{{dbtranPackage, "case skipped > uint64(r.settings.DBTran.RenameTolerance):", "case false:"}},
 		renamedUnread, lost},
@@ -105,6 +122,8 @@ func TestMutantsAreCaught(t *testing.T) {
 	t.Parallel()
 	catch(t, triggerMutants, options{})
 	catch(t, agentMutants, options{agent: &resumingAfter})
+	catch(t, markedMutants, options{scan: &markedScan})
+	catch(t, unmarkedMutants, options{scan: &unmarkedScan})
 	catch(t, dbtranMutants, options{dbtran: &dbtranOptions{unmounted: true}})
 	catch(t, kafkaMutants, options{toKafka: true})
 	noExclusion.try(t, func(t *testing.T, program string) violations { return thereAndBack(newPair(t, program)) })

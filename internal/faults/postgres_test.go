@@ -17,7 +17,7 @@ type postgresStore struct{ url *url.URL }
 // The program creates the other tables, which have no triggers, and so take its
 // fastest paths.
 const postgresAudit = `
-	create table audited (id int primary key, version int not null, body varchar(40));
+	create table audited (id int primary key, version int not null, body varchar(400));
 	create table audit (n bigserial, id int not null, version int not null, by_copy int not null);
 	create function audit() returns trigger language plpgsql as $$
 	begin

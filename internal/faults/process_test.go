@@ -26,13 +26,19 @@ type process struct {
 // start runs a command on the rig's pipeline file.
 func (r *rig) start(command string, args ...string) *process {
 	r.t.Helper()
+	return r.launch(r.state, command, append([]string{pipelineFile}, args...)...)
+}
+
+// launch runs any command, with that state folder.
+func (r *rig) launch(state, command string, args ...string) *process {
+	r.t.Helper()
 	log, err := os.CreateTemp(r.dir, command+"-*.log")
 	must(r.t, err)
 	defer func() { _ = log.Close() }() // the process has its own copy
 	p := &process{rig: r, log: log.Name(), ended: make(chan struct{})}
-	p.cmd = exec.Command(r.program, append([]string{command, pipelineFile}, args...)...)
+	p.cmd = exec.Command(r.program, append([]string{command}, args...)...)
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = r.dir, &p.stdout, log
-	p.cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+filepath.Join(r.dir, r.state))
+	p.cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+filepath.Join(r.dir, state))
 	must(r.t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // the outcome is read from ProcessState

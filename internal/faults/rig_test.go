@@ -50,6 +50,7 @@ type rig struct {
 	// One of these is capture, and the others are nil.
 	triggers *triggerCapture
 	agent    *agentCapture
+	scan     *scanCapture
 	dbtran   *dbtranCapture
 	spool    spoolFiles
 	target   *target
@@ -59,7 +60,7 @@ type rig struct {
 	beside *target
 
 	workload *workload
-	// teller is nil without the bank's tables, and for Kafka.
+	// teller is nil without the bank's tables, for Kafka, and where the target only converges.
 	teller *teller
 	// What the checks have covered so far.
 	checks, rowsCompared, writesAudited int
@@ -69,6 +70,8 @@ type rig struct {
 type options struct {
 	// agent, if set, has changes captured from the log, and not by triggers.
 	agent *agentOptions
+	// scan, if set, has them read through dbcc log.
+	scan *scanOptions
 	// dbtran, if set, makes the source a SQL Anywhere, and toAnywhere the target.
 	dbtran     *dbtranOptions
 	toAnywhere bool
@@ -112,6 +115,8 @@ func newEmptyRig(t *testing.T, o options) *rig {
 		r.tables = pairTables
 	} else if o.agent != nil || o.dbtran != nil {
 		r.tables = slices.Concat(logTables, commonTables)
+	} else if o.scan != nil {
+		r.tables = slices.Concat(logTables[1:], commonTables)
 	}
 	d := aseDialect
 	switch {
@@ -122,6 +127,10 @@ func newEmptyRig(t *testing.T, o options) *rig {
 		r.startASE(o.agent.simulator(r.dir))
 		r.agent = newAgentCapture(r)
 		r.capture = r.agent
+	case o.scan != nil:
+		r.startASE(o.scan.simulator(r.dir))
+		r.scan = newScanCapture(r)
+		r.capture = r.scan
 	default:
 		r.startASE(asesim.Options{})
 		r.triggers = newTriggerCapture(r)
@@ -130,6 +139,8 @@ func newEmptyRig(t *testing.T, o options) *rig {
 	r.admin = r.connect()
 	r.workload = newWorkload(t, d, r.tables, o.ids)
 	r.workload.eases = o.dbtran != nil || o.toAnywhere
+	converges := o.scan != nil && !o.scan.marked
+	r.workload.stretches, r.workload.keepsAuditedKeys = o.scan != nil, d.sparse || converges
 	switch {
 	case o.toAnywhere || o.to != nil:
 		r.target = r.newAnywhereTarget()
@@ -141,7 +152,7 @@ func newEmptyRig(t *testing.T, o options) *rig {
 	if o.withPostgres {
 		r.beside = r.newPostgresTarget()
 	}
-	if r.workload.forLog && r.target.db != nil {
+	if r.target.auditor.converges = converges; r.workload.forLog && r.target.db != nil && !converges {
 		r.teller = newTeller(t, r.target.db)
 	}
 	r.writeFile()
@@ -169,7 +180,11 @@ func (r *rig) startASE(o asesim.Options) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(r.t, err)
 	go func() { _ = r.sim.Serve(listener) }()
-	must(r.t, r.sim.Run(r.t.Context(), aseSchema(r.tables)))
+	tables := createTables(r.tables, " lock datarows")
+	if o.Devices != "" {
+		tables = createScanTables(r.tables)
+	}
+	must(r.t, r.sim.Run(r.t.Context(), aseSchema(tables)))
 	r.simAddr = listener.Addr().String()
 	r.owner, r.dial = "dbo", func() (session, error) { return dialASE(r.simAddr) }
 }

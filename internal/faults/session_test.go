@@ -76,8 +76,9 @@ func createTables(tables []string, suffix string) (sql string) {
 	return sql
 }
 
-func aseSchema(tables []string) string {
-	return createTables(tables, " lock datarows") + fmt.Sprintf(`create table numbers (n int primary key)
+// aseSchema takes the statements that create the tables.
+func aseSchema(tables string) string {
+	return tables + fmt.Sprintf(`create table numbers (n int primary key)
 go
 declare @n int select @n = 0
 while @n < %d begin insert numbers values (@n) select @n = @n + 1 end

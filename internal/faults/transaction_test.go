@@ -92,6 +92,8 @@ func (tx *transaction) newRow(table string) (r row, bodySQL string) {
 	}
 	if r.body = fmt.Sprintf("v%d.", r.version); table == notes {
 		r.body = strings.Repeat(r.body, 1+int(r.version%7*r.version%400))
+	} else if tx.w.stretches {
+		r.body = strings.Repeat(r.body, 1+int(r.version*r.version%31))
 	}
 	return r, "'" + r.body + "'"
 }

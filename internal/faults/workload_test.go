@@ -27,6 +27,10 @@ type workload struct {
 	ids     idRange
 	// forLog adds what is in logwork_test.go, and wipes the table that is truncated.
 	forLog, wipes bool
+	// twins is set if there is a heap. stretches makes bodies of all lengths.
+	twins, stretches bool
+	// keepsAuditedKeys is for captures that read such rows from the table, and so ahead of their changes.
+	keepsAuditedKeys bool
 	// eases slows the writers as the commits since the last pause mount up. SQL Anywhere is
 	// written in so many round trips that on a busy machine the program would fall ever
 	// further behind.
@@ -46,7 +50,8 @@ type workload struct {
 
 func newWorkload(t *testing.T, d *dialect, tables []string, ids idRange) *workload {
 	return &workload{
-		t: t, model: newModel(), dialect: d, ids: ids, forLog: slices.Contains(tables, heap), wipes: slices.Contains(tables, wiped),
+		t: t, model: newModel(), dialect: d, ids: ids,
+		forLog: slices.Contains(tables, checking), twins: slices.Contains(tables, heap), wipes: slices.Contains(tables, wiped),
 		freed: sync.NewCond(new(sync.Mutex)), busy: map[key]bool{},
 	}
 }
@@ -169,8 +174,7 @@ func (w *workload) changing(random *rand.Rand, table string) (step, []key) {
 	case n < 2:
 		first, last, keys := span(50)
 		return func(tx *transaction) { tx.touch(table, first, last) }, keys
-	case n < 20 && table == audited && w.dialect.sparse:
-		// Rows that change their keys may be read from the table, and so come ahead of their changes.
+	case n < 20 && table == audited && w.keepsAuditedKeys:
 		return func(tx *transaction) { tx.touch(table, id, id) }, []key{{table, id}}
 	case n < 7:
 		first, last, keys := span(5)
