@@ -2,7 +2,10 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -56,13 +59,40 @@ func (l *scanLab) prove(p proof.Proof) {
 	l.must(proof.Folder(l.stateDir()).Save(context.Background(), &p))
 }
 
-// scan is write, with more keys for source.logscan.
-func (l *scanLab) scan(f file, keys ...string) {
+// scanning returns the file with this capture, and more keys for source.logscan.
+func (l *scanLab) scanning(f file, keys ...string) file {
 	f.source += fmt.Sprintf(" capture: logscan, poll: 100ms, logscan: {%s},", strings.Join(append(keys, l.keys), ", "))
 	if !strings.Contains(f.more, "follow:") {
 		f.more += "\nfollow: {}"
 	}
-	l.write(f)
+	return f
+}
+
+func (l *scanLab) scan(f file, keys ...string) { l.write(l.scanning(f, keys...)) }
+
+// standby returns the option for another host's state folder, which has only the proof
+// and the identity of this one.
+func (l *scanLab) standby() string {
+	dir := filepath.Join(l.t.TempDir(), "standby")
+	l.must(os.CopyFS(dir, os.DirFS(l.stateDir())))
+	spools, err := filepath.Glob(filepath.Join(dir, "spool-*"))
+	l.must(err)
+	for _, spool := range spools {
+		l.must(os.RemoveAll(spool))
+	}
+	l.must(filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error { return errors.Join(err, os.Chmod(path, 0o700)) }))
+	return " --state " + dir
+}
+
+// untilDumpFrees waits until the point has moved so far that a dump leaves little of the log.
+func (l *scanLab) untilDumpFrees() {
+	l.t.Helper()
+	l.until(func() string {
+		if l.dump(); l.logPages() > 3 {
+			return fmt.Sprintf("the log has %d pages", l.logPages())
+		}
+		return ""
+	})
 }
 
 // table makes one like items, with a lock scheme.

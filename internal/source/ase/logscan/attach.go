@@ -73,7 +73,7 @@ func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, _ pipeline.Owner
 	if err != nil {
 		return "", err
 	}
-	if was, kept := c.objects.Swap(t.Source, s.object); kept && was != s.object {
+	if was, known := c.objects.Swap(t.Source, s.object); known && was != s.object {
 		c.account.Forget(logName(was.(int32)))
 	}
 	name := nameOf(t.Source, s.object)
@@ -85,8 +85,9 @@ func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, _ pipeline.Owner
 		return "", err
 	}
 	// A copy over older rows does not show what has been deleted since they were written.
-	if earlier := c.account.Kept(name); how == pipeline.RereadWaiting && earlier.Marking == s.marking().String() {
-		return format.Encode(earlier), c.AwaitWriters(ctx, t)
+	kept := c.account.Kept(name)
+	if was, ok := parseMarking(kept.Marking); ok && how == pipeline.RereadWaiting && s.reads(was.tag) {
+		return format.Encode(kept), c.AwaitWriters(ctx, t)
 	}
 	_, err = c.beginHere(ctx, s, name, false)
 	if err == nil {

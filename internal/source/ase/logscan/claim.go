@@ -36,7 +36,7 @@ func (c *Station) loadClaim() map[string]string {
 	return saved.Targets
 }
 
-// saveClaim durably adds the targets.
+// saveClaim adds the targets, all at once.
 func (c *Station) saveClaim(targets map[string]string) error {
 	was, all := c.loadClaim(), map[string]string{}
 	maps.Copy(all, was)

@@ -97,26 +97,31 @@ func cutTag(image []byte) (t tag, row []byte) {
 	return tag{columns: be.Uint16(image), digest: be.Uint32(image[2:])}, image[tagSize:]
 }
 
-// marking is a position's: which table it is of, and how that was stored.
+// marking is a position's: which table it is of, and how that was stored and logged.
 type marking struct {
 	object int32
 	tag    tag
+	marked bool
 }
 
-const markingForm = "%d-%d-%x"
+const markingForm = "%d-%d-%x-%t"
 
 func (m marking) String() string {
-	return fmt.Sprintf(markingForm, m.object, m.tag.columns, m.tag.digest)
+	return fmt.Sprintf(markingForm, m.object, m.tag.columns, m.tag.digest, m.marked)
 }
 
-func parsePosition(text pipeline.Position) (at spooled.Position, m marking, err error) {
-	if at, err = format.Parse(text); err != nil {
-		return at, m, err
+func parseMarking(text string) (m marking, ok bool) {
+	_, err := fmt.Sscanf(text, markingForm, &m.object, &m.tag.columns, &m.tag.digest, &m.marked)
+	return m, err == nil
+}
+
+func parsePosition(text pipeline.Position) (spooled.Position, marking, error) {
+	at, err := format.Parse(text)
+	m, ok := parseMarking(at.Marking)
+	if err == nil && !ok {
+		err = fmt.Errorf("its stored position %.40q is damaged; reload the table", text)
 	}
-	if _, err := fmt.Sscanf(at.Marking, markingForm, &m.object, &m.tag.columns, &m.tag.digest); err != nil {
-		return at, m, fmt.Errorf("its stored position %.40q is damaged; reload the table", text)
-	}
-	return at, m, nil
+	return at, m, err
 }
 
 // latestEpoch is zero if there has been none. An epoch is the source's clock at its start.

@@ -168,6 +168,9 @@ func (c *Capture) Open(ctx context.Context, owner pipeline.Owner, stored map[cha
 	}
 	c.owner = owner
 	err := c.inTurn(ctx, func() error {
+		// The point must not move while the ledger takes a late target for one with a gap.
+		c.hold.mu.Lock()
+		defer c.hold.mu.Unlock()
 		c.account, _ = c.ledger.Enrol(c.view.Target.Name, func(a *spooled.Account) error {
 			for name, text := range stored {
 				// One that cannot be read is for its table to report.
@@ -191,11 +194,14 @@ func (c *Capture) Open(ctx context.Context, owner pipeline.Owner, stored map[cha
 // goBack has the spool filled again for a target that comes late, as after a takeover,
 // if the source still has what it needs.
 func (c *Station) goBack(ctx context.Context) {
-	if at, served := c.ledger.Earliest(); !served {
-		if _, _, err := c.listFrom(ctx, c.source, trailOf(at.Resume).from, 1); err == nil {
+	at, served := c.ledger.Earliest()
+	for trying := !served; trying; {
+		_, _, err := c.listFrom(ctx, c.source, trailOf(at.Resume).from, 1)
+		if err == nil {
 			c.log.Info("reading the log again from an earlier position")
 			c.ledger.StartOver()
 		}
+		trying = change.IsTransient(err) && spooled.Pause(ctx, time.Second, nil)
 	}
 }
 

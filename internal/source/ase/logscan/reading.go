@@ -28,8 +28,8 @@ type reading struct {
 	// cursor is the last record read, and firm the last commit, which a crash of the
 	// source does not take back. expected is the last that an earlier reading got to.
 	cursor, firm, expected mark
-	// joined is set once the first record has been found again.
-	joined bool
+	// resumed is set if it began at the spool's end, and joined once it has found that record.
+	resumed, joined bool
 	// own is the last number of a commit of our own, and time that of the source's last.
 	own  uint64
 	time int64
@@ -70,7 +70,9 @@ const (
 )
 
 func (r *reading) take(record *dbcclog.Record) error {
-	if r.cursor = markOf(record, r.cursor.ordinal+1); r.cursor.ordinal == r.expected.ordinal && r.cursor != r.expected {
+	if r.cursor = markOf(record, r.cursor.ordinal+1); r.cursor == r.expected {
+		r.firm = r.cursor
+	} else if r.cursor.ordinal == r.expected.ordinal {
 		return errDiverged
 	}
 	tx := r.open[record.Session]

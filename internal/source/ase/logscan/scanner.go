@@ -193,7 +193,8 @@ func (s *scanner) start(ctx context.Context) error {
 			return err
 		}
 	}
-	s.reading = r
+	s.reading, r.resumed = r, anchored
+	s.reached.Store(r.expected.ordinal)
 	return nil
 }
 
@@ -234,7 +235,7 @@ func (s *scanner) readToEnd(ctx context.Context) error {
 		r := s.reading
 		records, full, err := s.listFrom(ctx, s.reader, r.cursor, s.settings.LogScan.Records)
 		if errors.Is(err, errGone) {
-			return s.lose(r)
+			return s.lose(ctx, r)
 		}
 		if more = full; err == nil && len(records) > 1 {
 			err = s.take(ctx, records[1:], more)
@@ -253,13 +254,18 @@ func (s *scanner) readToEnd(ctx context.Context) error {
 }
 
 // lose is for a cursor that the log no longer has. A crash of the source takes away the
-// records after its last commit, so what counts is whether the spool's own is there.
-func (s *scanner) lose(r *reading) error {
-	if !r.joined {
-		s.broken = fmt.Sprintf("the source's log has been truncated past its position, record %s, or the source has been restored from a backup", r.cursor.id)
-	}
+// records after its last commit, so the spool's own is tried next. Another host may have
+// read on since that, so the targets' positions are tried after it.
+func (s *scanner) lose(ctx context.Context, r *reading) error {
 	s.discard()
-	return spooled.ErrReplaced
+	return s.inTurn(ctx, func() error {
+		if r.resumed && !r.joined {
+			s.ledger.StartOver()
+		} else if !r.joined {
+			s.broken = fmt.Sprintf("the source's log has been truncated past its position, record %s, or the source has been restored from a backup", r.cursor.id)
+		}
+		return spooled.ErrReplaced
+	})
 }
 
 // take reads the shapes after the records, so that no row is newer than its shape.

@@ -97,7 +97,7 @@ func (s *shape) tag() tag {
 	return tag{columns: uint16(len(s.columns)), digest: s.digests[len(s.columns)]}
 }
 
-func (s *shape) marking() marking { return marking{object: s.object, tag: s.tag()} }
+func (s *shape) marking() marking { return marking{object: s.object, tag: s.tag(), marked: s.marked} }
 
 // reads reports whether rows that were stored that way still can be. Only columns that
 // allow NULL are added without every row being written anew.

@@ -9,6 +9,9 @@ import (
 // mostPages bounds a set. A table whose pages do not fit is repaired instead.
 const mostPages = 250_000
 
+// mostHeirs is more pages than one split allocates.
+const mostHeirs = 16
+
 const tooManyPages = "more of its pages have been updated at once than can be followed"
 
 type pageKey struct {
@@ -92,8 +95,14 @@ type pageWork struct {
 	// overflow is set once a page has found no room, and spilled if that was a spare one.
 	overflow, spilled bool
 	allocations       int
-	allocated         pageSet
-	freed             []pageKey
+	// allocated has the last of those.
+	allocated []heir
+	freed     []pageKey
+}
+
+type heir struct {
+	key  pageKey
+	page page
 }
 
 // follow keeps track of the pages on which updated rows lie.
@@ -105,8 +114,8 @@ func (r *reading) follow(tx *transaction, w *work, k kind, record *dbcclog.Recor
 	case k == allocates:
 		w.allocations++
 		p.flush = true
-		if fits := w.allocated.add(key, p); w.spreads {
-			w.overflow = !fits || !tx.pages.add(key, p) || w.overflow
+		if w.allocated = append(w.allocated[max(len(w.allocated)+1-mostHeirs, 0):], heir{key, p}); w.spreads {
+			w.overflow = !tx.pages.add(key, p) || w.overflow
 		}
 	case k == frees:
 		if len(w.freed) < mostPages {
@@ -134,11 +143,11 @@ func (r *reading) spread(w *work, record *dbcclog.Record, freed bool) {
 		if s.pages[key] = p; w.truncated {
 			return
 		}
-		if w.spreads = true; !freed && w.allocations == 0 {
-			r.watch.doubts[key.object] = "a page has been split, and the log does not show where its rows went"
+		if w.spreads = true; !freed && w.allocations == 0 || freed && w.allocations > mostHeirs {
+			r.watch.doubts[key.object] = "an updated page has been split or rebuilt, and the log does not show where its rows went"
 		}
-		for to, heir := range w.allocated.pages {
-			if heir.spare = p.spare; !s.add(to, heir) {
+		for _, to := range w.allocated {
+			if to.page.spare = p.spare; !s.add(to.key, to.page) {
 				r.watch.doubts[key.object] = tooManyPages
 			}
 		}

@@ -1,0 +1,83 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logscan/proof"
+)
+
+func TestLogScan_RefusesWithoutAProof(t *testing.T) {
+	l := newScanLab(t, false, asesim.Options{})
+	l.items("t", 1)
+	l.scan(file{tables: "t"})
+	l.must(os.RemoveAll(filepath.Join(l.stateDir(), ".proofs")))
+	l.fails(catchUp, "have not been tested on this build", "syphon selftest p.yaml")
+	l.prove(proof.Proof{Schemes: lockSchemes, Unmarked: []string{proof.AllPages}, Advance: proof.ByPageID})
+	l.fails(catchUp, "its lock scheme is datarows", "can be read unmarked")
+	if l.pointIsSet() {
+		t.Error("a run that was refused has set the point")
+	}
+	// A table that somebody else has marked is of the other variant.
+	l.ase("exec sp_setreptable t, 'true'")
+	l.ok(catchUp)
+}
+
+func TestLogScan_CheckNamesWhatIsUnmet(t *testing.T) {
+	t.Parallel()
+	t.Run("database and tables", func(t *testing.T) {
+		l := newScanLab(t, false, asesim.Options{MixedLog: true, EncryptedDatabase: true})
+		l.serve(t.TempDir())
+		l.ase(`exec sp_addlogin reader, 'password1'
+go
+exec sp_adduser reader
+go
+create table keyless (id int null, body text null)
+create table loose (id int not null)
+create table packed (id int primary key) with compression = row
+create table secret (id int primary key, pin int encrypt)
+create table near (id int primary key, body text in row (200))
+go
+dbcc settrunc('ltm', 'valid')
+go
+use master
+go
+exec sp_dboption demo, 'trunc log on chkpt', true`)
+		tables := "keyless, {name: loose, key: [id]}, packed, secret, near"
+		l.scan(file{tables: tables})
+		l.fails("check p.yaml", "mixed log and data", "sp_logdevice", "the database is encrypted", "'trunc log on chkpt', false",
+			"the broker does not serve device", "--allow-paths", "another product or pipeline holds",
+			"dbo.keyless: it has no key, which", "dbo.loose: no unique index has just", "dbo.packed: it is compressed", "reorg rebuild [dbo].[packed]",
+			"column pin is encrypted", "column body keeps long values in the row")
+		l.scan(file{tables: tables, login: "reader:password1"})
+		l.fails("check p.yaml", "grant role sa_role to [reader]", "grant role sybase_ts_role to [reader]")
+	})
+	t.Run("raw device and agent", func(t *testing.T) {
+		l := newScanLab(t, false, asesim.Options{RawDevice: true})
+		l.items("t", 1)
+		l.ase("exec sp_configure 'enable rep agent threads', 1\ngo\nexec sp_config_rep_agent demo, 'enable', 'RS', 'rs_user', 'password1'")
+		l.scan(file{tables: "t"})
+		l.fails("check p.yaml", "is a raw device", "the database has a Replication Agent")
+	})
+	t.Run("character set", func(t *testing.T) {
+		l := newScanLab(t, true, asesim.Options{})
+		l.items("t", 1)
+		l.scan(file{tables: "t", source: "charset: roman99,"})
+		l.start("check p.yaml").exits(2, "roman99")
+	})
+}
+
+// The proof is another server's, whose pages were otherwise.
+func TestLogScan_SamplePagesAreCompared(t *testing.T) {
+	t.Parallel()
+	for name, deviation := range map[string]asesim.Deviation{"header": asesim.PageHeaderLonger, "value": asesim.RowsReversedNumeric} {
+		t.Run(name, func(t *testing.T) {
+			l := newScanLab(t, false, asesim.Options{Deviation: deviation})
+			l.ase("create table t (id int primary key, amount numeric(9,2) not null)\ngo\ninsert t values (1, 12.34)")
+			l.scan(file{tables: "t"})
+			l.fails(catchUp, "its pages are not read rightly")
+		})
+	}
+}
