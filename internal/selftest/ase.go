@@ -123,7 +123,7 @@ func testASE(ctx context.Context, o Options) (report *Report, err error) {
 	if err := r.probe(ctx); err != nil {
 		return nil, err
 	}
-	if report, err = r.runCases(ctx, report); err != nil || len(r.evidence) == 0 {
+	if report, err = r.runCases(ctx, report); err != nil || !r.evidence.tried() {
 		return report, err
 	}
 	if report.Listing = r.sieve.finish(); r.Proofs != nil {

@@ -135,8 +135,8 @@ func TestScan_IsChosenByTheFilesCapture(t *testing.T) {
 	for i, c := range report.Cases {
 		names[i] = c.Name
 	}
-	if !slices.Equal(names[len(names)-len(scanCases):], namesOf(scanTests())) || slices.ContainsFunc(names, usesLog) || report.Verdict.Proven || report.Err() == nil {
-		t.Errorf("the report has %s. %s", names, report.Verdict)
+	if !slices.Equal(names[len(names)-len(scanCases):], namesOf(scanTests())) || slices.ContainsFunc(names, usesLog) || report.Verdict != nil || report.Err() == nil {
+		t.Errorf("the report has %s, and the verdict %v", names, report.Verdict)
 	}
 }
 

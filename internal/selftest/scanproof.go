@@ -2,6 +2,7 @@ package selftest
 
 import (
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,6 +52,11 @@ func describeSchemes(passed []string) string {
 
 // evidence has how the cases of log scanning ended, by name.
 type evidence map[string]error
+
+// tried reports whether a case was tried.
+func (e evidence) tried() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(e)), func(err error) bool { return outcomeOf(err) != Skipped })
+}
 
 // lostConnection goes by a fault's words, which are all that a pipeline's status keeps. That
 // the pipeline would try again tells nothing, since it does after a wrong page too.
