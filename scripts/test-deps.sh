@@ -35,6 +35,7 @@ has_cc || missing="$missing gcc libc6-dev"
 has_browser || missing="$missing chromium"
 command -v tsc >/dev/null || missing="$missing node-typescript"
 command -v git >/dev/null || missing="$missing git"
+command -v openssl >/dev/null || missing="$missing openssl"
 promtool=
 command -v promtool >/dev/null || [ -x "$tools/promtool" ] || promtool=" promtool"
 
