@@ -43,6 +43,8 @@ type row struct {
 	settled bool // deleted for good, so that its room may be taken
 	home    *row // of a forwarded row
 	moved   *row // of a stub
+	// writer is the last to change it. A rollback to a savepoint lets another in before the first ends.
+	writer *Transaction
 }
 
 func (p *page) header() int {

@@ -83,6 +83,7 @@ func (tx *Transaction) changeRow(kind *op, t *Table, r *row, data []byte) {
 
 // onUndo says how to take back a change to a row. That runs before the records logged so far are compensated.
 func (tx *Transaction) onUndo(t *Table, r *row, undo func()) {
+	r.writer = tx
 	tx.steps, tx.touched = append(tx.steps, step{mark: tx.Mark, undo: undo}), append(tx.touched, tableRow{t, r})
 }
 
@@ -109,6 +110,9 @@ func (tx *Transaction) End(commit bool) {
 	db.append(record{op: opEnd, began: tx.began, event: &event{time: time.Now(), aborted: !commit && !db.opts.Quirks.CommitsRollback}})
 	db.open = without(db.open, tx)
 	for _, touched := range tx.touched {
-		touched.table.settle(tx, touched.row)
+		if touched.row.writer == tx {
+			touched.row.writer = nil
+			touched.table.settle(tx, touched.row)
+		}
 	}
 }
