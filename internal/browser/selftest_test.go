@@ -17,6 +17,6 @@ func TestSelftest(t *testing.T) {
 	b.click("shop")
 	b.see("main", "use “Run selftest”")
 	b.click("Settings", "Run selftest…", "Run selftest")
-	b.see("main", "No proof is saved", "the listing has no INSERT with its row under xrow", "Raw listing")
+	b.see("main", "No proof is saved", "has no INSERT with its row under xrow", "Raw listing")
 	b.inspect("selftest")
 }
