@@ -153,12 +153,12 @@ func (c *scanCapture) keepDumping() {
 
 const dumpLog = "dump transaction demo with truncate_only"
 
-// repairs lists the tables that any run has had to repair.
+// repairs lists the tables that any run has had to repair, or to copy again unasked.
 func (c *scanCapture) repairs() (tables []string) {
 	for _, p := range c.rig.processes {
 		for line := range strings.Lines(p.output()) {
 			for _, table := range c.rig.tables {
-				if strings.Contains(line, "repairing") && strings.Contains(line, "dbo."+table) && !slices.Contains(tables, table) {
+				if (strings.Contains(line, "repairing it") || strings.Contains(line, "reloading it")) && strings.Contains(line, "dbo."+table) && !slices.Contains(tables, table) {
 					tables = append(tables, table)
 				}
 			}
