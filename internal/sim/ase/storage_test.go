@@ -264,6 +264,18 @@ func TestDevices_HoldWhatQueriesSee(t *testing.T) {
 	}
 }
 
+func TestDevices_RowPassesOnAfterASavepoint(t *testing.T) {
+	f, c := startWithDevices(t, Options{}, "create table t (id int, v varchar(9) null) insert t values (1, 'kept')")
+	other := f.connect()
+	c.want("begin tran save tran s delete t rollback tran s", "")
+	other.want("begin tran delete t", "")
+	c.want("commit", "")
+	other.want("rollback checkpoint", "")
+	if got := storedRows(c, binary.LittleEndian, 2048, false); got[1] != "kept" {
+		t.Errorf("the devices hold %v", got)
+	}
+}
+
 func TestDevices_LagUntilACheckpoint(t *testing.T) {
 	f, c := startWithDevices(t, Options{}, "create table t (id int, v varchar(9) null)")
 	f.connect().want("begin tran insert t values (1, 'open')", "")
