@@ -39,9 +39,13 @@ func (rs routes) withAnywhere() routes {
 	return rs
 }
 
-// withScans adds both ways of scanning the log.
-func (rs routes) withScans() routes {
-	rs["logscan marked"], rs["logscan unmarked"] = options{scan: &markedScan}, options{scan: &unmarkedScan}
+// withScans adds that way of scanning the log, and in a long run the other too.
+func (rs routes) withScans(usual scanOptions) routes {
+	for name, form := range map[string]scanOptions{"logscan marked": markedScan, "logscan unmarked": unmarkedScan} {
+		if form == usual || *kills > usualKills {
+			rs[name] = options{scan: &form}
+		}
+	}
 	return rs
 }
 

@@ -15,7 +15,7 @@ func (r *rig) cutAll() {
 
 // One process must come through all of it.
 func TestCutConnections(t *testing.T) {
-	fromASE(resumingAfter).withScans().withAnywhere().withKafka().run(t, cutConnections)
+	fromASE(resumingAfter).withScans(unmarkedScan).withAnywhere().withKafka().run(t, cutConnections)
 }
 
 func cutConnections(t *testing.T, o options) {

@@ -12,7 +12,7 @@ import (
 // The server is set to acknowledge commits that a crash then loses, unless the
 // program asks for better.
 func TestTargetCrash(t *testing.T) {
-	fromASE(resendingOpen).withScans().run(t, targetCrash)
+	fromASE(resendingOpen).withScans(markedScan).run(t, targetCrash)
 }
 
 func targetCrash(t *testing.T, o options) {

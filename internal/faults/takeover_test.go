@@ -89,7 +89,7 @@ func TestReplacedWhileFrozenOnKafka(t *testing.T) {
 }
 
 func TestTwoProcesses(t *testing.T) {
-	fromASE(resumingAfter).withScans().withAnywhere().withKafka().run(t, twoProcesses)
+	fromASE(resumingAfter).withScans(markedScan).withAnywhere().withKafka().run(t, twoProcesses)
 }
 
 func twoProcesses(t *testing.T, o options) {
