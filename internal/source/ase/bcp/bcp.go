@@ -26,6 +26,7 @@ type Extractor struct {
 	// owner is in the names of the views, so that no other pipeline or target drops them.
 	owner   string
 	scratch scratch
+	login   *login
 
 	mu sync.Mutex
 	// inUse has the views that are being read. swept is set while there are no others.
@@ -37,9 +38,11 @@ var _ pipeline.Extractor = (*Extractor)(nil)
 
 // New returns the extractor of the pipeline with that name, whose target is at address.
 func New(source *ase.Source, name, address, stateDir string) *Extractor {
-	owner := ase.Digest(16, name, address)
+	owner, settings := ase.Digest(16, name, address), source.Settings()
+	// The source has logged in before any chunk is read.
+	shared := settings.BCP.User == settings.Endpoint.User && settings.BCP.Password == settings.Endpoint.Password
 	return &Extractor{
-		source: source, settings: source.Settings(), owner: owner, inUse: map[string]bool{},
+		source: source, settings: settings, owner: owner, login: newLogin(shared), inUse: map[string]bool{},
 		scratch: scratch{filepath.Join(cmp.Or(stateDir, os.TempDir()), ".bcp-"+owner)},
 	}
 }
@@ -56,10 +59,12 @@ func (e *Extractor) Read(ctx context.Context, t *pipeline.Table, r pipeline.Rang
 		return nil, fmt.Errorf("make a folder for bcp's file: %w", err)
 	}
 	var count int64
-	err = e.withView(ctx, t, r, func(view string) (err error) {
-		job := &job{source: e.source, server: server, view: view, dir: folder.path}
-		count, err = job.run(ctx)
-		return err
+	err = e.login.use(ctx, func() error {
+		return e.withView(ctx, t, r, func(view string) (err error) {
+			job := &job{source: e.source, server: server, view: view, dir: folder.path}
+			count, err = job.run(ctx)
+			return err
+		})
 	})
 	var file *os.File
 	var info os.FileInfo

@@ -103,7 +103,7 @@ func (j *job) judge(r report, exit error) (int64, error) {
 	exited, ran := errors.AsType[*exec.ExitError](exit)
 	switch {
 	case r.refusal != nil && r.refusal.Number == loginFailed:
-		return 0, change.RefusedLogin(fmt.Errorf("%s: %w; check source.bcp.user and password", b.Program, r.refusal))
+		return 0, change.RefusedLogin(fmt.Errorf("%s: %w; check source.bcp.user and password, and start the pipeline again", b.Program, r.refusal))
 	case r.refusal != nil && r.refusal.Number == ase.ErrNoObject:
 		return 0, fmt.Errorf("%s: %w; source.bcp.host and port must reach the same server as source.url", b.Program, r.refusal)
 	case r.refusal != nil && ase.IsDenied(r.refusal):
