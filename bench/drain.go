@@ -35,16 +35,10 @@ func drainJob(r *rig, t table) {
 	spent := r.profile(title)
 	var syphon, setBased, oneByOne series
 	for run := range r.runs {
-		first := run * changes / 4
-		r.backlog(t, changes, backlogGroup, first, fmt.Sprint("run ", run))
-		r.sql("vacuum analyze %s", t.name)
-		syphon.add(r.profiled(spent, r.catchUp))
-		r.expect(changes, "select count(*) from %s where id > %d", t.name, first+changes/4)
-		r.expect(changes, "select count(*) from %s", t.name)
-		r.expect(changes/2, "select count(*) from %s where status = 'run %d'", t.name, run)
+		syphon.add(r.drain(t, changes, run, spent))
 
 		r.sql("vacuum analyze %s", t.name)
-		setBased.add(r.setBasedUpsert(t, changes, first+changes*3/4))
+		setBased.add(r.setBasedUpsert(t, changes, (run+3)*changes/4))
 		oneByOne.add(float64(changes) / r.upsertsPerSecond(t))
 		r.sql("drop table twin, staging")
 	}
@@ -53,6 +47,18 @@ func drainJob(r *rig, t table) {
 	r.figure(title, series{float64(changes) / 1000}.over(syphon), "thousand/s")
 	r.goal(title+": speed against the set-based upsert", setBased.over(syphon), "×", atLeast(0.6))
 	r.goal(title+": speed against one upsert per transaction", oneByOne.over(syphon), "×", atLeast(20))
+}
+
+// drain makes a run's backlog, and returns the seconds that its delivery takes.
+func (r *rig) drain(t table, changes, run int, spent *profile) float64 {
+	first := run * changes / 4
+	r.backlog(t, changes, backlogGroup, first, fmt.Sprint("run ", run))
+	r.sql("vacuum analyze %s", t.name)
+	seconds := r.profiled(spent, r.catchUp)
+	r.expect(changes, "select count(*) from %s where id > %d", t.name, first+changes/4)
+	r.expect(changes, "select count(*) from %s", t.name)
+	r.expect(changes/2, "select count(*) from %s where status = 'run %d'", t.name, run)
+	return seconds
 }
 
 func (t table) onConflict() string {

@@ -37,12 +37,13 @@ type group struct {
 var groups = map[string]group{
 	"ase":         {block: "results", chart: "performance.svg", jobs: aseJobs},
 	"ase-memory":  {block: "memory results", jobs: memoryJobs},
+	"logscan":     {block: "log scan results", jobs: scanJobs},
 	"sqlanywhere": {block: "SQL Anywhere results", jobs: anywhereJobs},
 	"kafka":       {block: "Kafka results", jobs: kafkaJobs},
 	"server":      {block: "server results", jobs: serverJobs, postgres: []string{"max_connections = 1000"}, agentSecond: time.Second},
 }
 
-var jobs = slices.Concat(aseJobs, memoryJobs, anywhereJobs, kafkaJobs, serverJobs)
+var jobs = slices.Concat(aseJobs, memoryJobs, scanJobs, anywhereJobs, kafkaJobs, serverJobs)
 
 var serverJobs = []job{
 	{"fleet", fleetJob},
@@ -93,7 +94,7 @@ func main() {
 	flag.IntVar(&s.runs, "runs", 5, "how often to measure each figure")
 	flag.Float64Var(&s.scale, "scale", 1, "multiplies every size and duration; the goals hold only at 1")
 	flag.StringVar(&s.program, "syphon", "bin/syphon", "the program to measure")
-	only := flag.String("only", "ase,ase-memory,sqlanywhere,kafka,server", "the groups and jobs to run; the jobs are "+strings.Join(namesOf(jobs), ", "))
+	only := flag.String("only", "ase,ase-memory,logscan,sqlanywhere,kafka,server", "the groups and jobs to run; the jobs are "+strings.Join(namesOf(jobs), ", "))
 	docs := flag.String("write", "", "put each group's results into performance.md in this `folder`")
 	cpuProfile := flag.String("cpuprofile", "", "write a profile of this process, and so of the simulator, to this `file`")
 	flag.Parse()

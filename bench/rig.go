@@ -97,17 +97,25 @@ func (r *rig) do(j job, agentSecond time.Duration) (err error) {
 	}()
 	r.dir = got(os.MkdirTemp("", "syphon-bench-"))
 	r.later(func() { _ = os.RemoveAll(r.dir) })
-	r.sim = got(asesim.New(asesim.Options{PageSize: 4096, Interfaces: filepath.Join(r.dir, "interfaces"), AgentSecond: agentSecond}))
-	r.later(func() { _ = r.sim.Close() })
-	listener := got(net.Listen("tcp", "127.0.0.1:0"))
-	go func() { _ = r.sim.Serve(listener) }()
-	r.addr = listener.Addr().String()
+	r.startSimulator(asesim.Options{Interfaces: filepath.Join(r.dir, "interfaces"), AgentSecond: agentSecond})
 	r.pgURL = got(r.server.CreateDatabase(r.ctx))
 	r.later(r.dropDatabase)
 	r.pg = r.connectPostgres(r.pgURL)
 	r.postgres = r.sql("select split_part(current_setting('server_version'), ' ', 1)")
 	j.run(r)
 	return nil
+}
+
+const pageSize = 4096
+
+// startSimulator replaces any that the job has.
+func (r *rig) startSimulator(opts asesim.Options) {
+	opts.PageSize = pageSize
+	sim := got(asesim.New(opts))
+	r.later(func() { _ = sim.Close() })
+	listener := got(net.Listen("tcp", "127.0.0.1:0"))
+	go func() { _ = sim.Serve(listener) }()
+	r.sim, r.addr = sim, listener.Addr().String()
 }
 
 func (r *rig) later(cleanUp func()) { r.cleanUps = append(r.cleanUps, cleanUp) }
