@@ -24,7 +24,7 @@ type wording struct {
 var wordings = map[config.EndpointKind]wording{
 	config.ASE: {
 		passwordVariable: "ASE_PASSWORD",
-		capture: `  capture: triggers                # or repagent, to read the log; or none, to copy only
+		capture: `  capture: triggers                # or repagent or logscan, to read the log; or none, to copy only
   # setup: manual                  # a DBA runs the output of syphon setup --print
   # keep_delivered: 24h            # keep delivered changes on the source, for audit
 `,
