@@ -166,8 +166,8 @@ func TestLogScan_PointIsOnePipelines(t *testing.T) {
 	run.interrupt()
 
 	l.scan(file{path: "copy.yaml", tables: "t", target: "sqlite:copy.db"})
-	l.fails("run copy.yaml --until-caught-up", "another product or pipeline holds")
-	l.fails("teardown copy.yaml", "may belong to whichever pipeline")
+	l.fails("run copy.yaml --until-caught-up", "for another target")
+	l.fails("teardown copy.yaml", "for another target")
 
 	// The target's state is enough to know it by.
 	l.must(os.RemoveAll(l.spoolDir()))

@@ -92,11 +92,11 @@ func openAcrossDump(r *rig) violations {
 	return r.check()
 }
 
-// dumpedUnread has someone release the truncation point and free the log, and set the point again.
+// dumpedUnread has someone release the truncation point and free the log.
 func dumpedUnread(r *rig) violations {
 	r.follow().kill()
 	r.writeTo(r.tables...)
-	r.query("dbcc settrunc('ltm', 'ignore') update numbers set n = n %s dbcc settrunc('ltm', 'valid')", dumpLog)
+	r.query("dbcc settrunc('ltm', 'ignore') update numbers set n = n %s", dumpLog)
 	named, found := r.checkOverGap()
 	if len(named) == 0 {
 		found.add(lost, "no gap was reported")

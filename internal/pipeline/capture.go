@@ -143,8 +143,8 @@ type Owner struct {
 	ID string
 	// Absent is set when the target cannot be asked for its ID, and so may have any.
 	Absent bool
-	// Holds is set when its state says that the source's log is held for it; see LogHolder.
-	Holds bool
+	// Hold is what a LogHolder last recorded in its state.
+	Hold string
 	// Tables, for a teardown, are those that it has started and not torn down.
 	Tables []change.Name
 }

@@ -103,7 +103,7 @@ func (p *Pipeline) readState(ctx context.Context) (Owner, states, error) {
 	if err == nil {
 		err = p.checkSource(ctx, stored.Entries[sourceKey], all)
 	}
-	return Owner{Address: p.Target.Address(), ID: stored.ID, Holds: stored.Entries[holdKey] != ""}, all, err
+	return Owner{Address: p.Target.Address(), ID: stored.ID, Hold: stored.Entries[holdKey]}, all, err
 }
 
 func (p *Pipeline) sourceEntry() Entry {

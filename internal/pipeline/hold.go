@@ -9,14 +9,35 @@ import (
 )
 
 // LogHolder is a LogCapture that has the source keep its log by a means which does not
-// show whose it is. So the target's state records that, and [Owner.Holds] tells of it.
+// show whose it is. So the target's state records that, and [Owner.Hold] tells of it.
 type LogHolder interface {
 	// Hold has the log kept, unless it is for someone else. It calls record first, so that
-	// a crash cannot leave a hold that nobody owns. It comes after Open.
-	Hold(ctx context.Context, record func(context.Context) error) error
+	// a crash cannot leave a hold that nobody owns, and again whenever the hold changes,
+	// until the last target's Close. An empty text is no hold. It comes after Open.
+	Hold(ctx context.Context, record func(ctx context.Context, text string) error) error
 	// Rest is for a target that is paused or stopping. It reports whether that has
 	// given up its share in the hold, which ends with the last.
 	Rest(ctx context.Context) (bool, error)
+}
+
+// HoldAdopter is the Installer of a LogHolder.
+type HoldAdopter interface {
+	// Adopted returns what the target's state is to record after Adopt.
+	Adopted() string
+}
+
+// holdMoved reads the owner's record again, and reports whether it has changed, as it does
+// while a process that is about to be replaced still runs.
+func (p *Pipeline) holdMoved(ctx context.Context, owner *Owner) bool {
+	if owner.Hold == "" {
+		return false
+	}
+	now, _, err := p.readState(ctx)
+	if err != nil || now.Hold == owner.Hold {
+		return false
+	}
+	owner.Hold = now.Hold
+	return true
 }
 
 func (r *runner) holdLog(ctx context.Context) error {
@@ -24,8 +45,9 @@ func (r *runner) holdLog(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	return holder.Hold(ctx, func(ctx context.Context) error {
-		return r.Target.Write(ctx, r.mark(Entry{Key: holdKey, Value: "1"}))
+	target := r.Target // the pipeline's may be replaced once this run has ended
+	return holder.Hold(ctx, func(ctx context.Context, text string) error {
+		return target.Write(ctx, r.mark(Entry{Key: holdKey, Value: text}))
 	})
 }
 

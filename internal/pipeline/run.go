@@ -130,6 +130,9 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 	var checked *review
 	err = p.retryBriefly(ctx, func() (err error) {
 		checked, err = p.admit(ctx, tables, owner, all, options)
+		for tries := 0; tries < 3 && err != nil && p.holdMoved(ctx, &owner); tries++ {
+			checked, err = p.admit(ctx, tables, owner, all, options)
+		}
 		return err
 	})
 	if err != nil {
@@ -250,7 +253,7 @@ func (p *Pipeline) claim(ctx context.Context, options RunOptions, entries []Entr
 		Pipeline:    p,
 		crew:        cmp.Or(p.crew, newCrew(1)),
 		options:     options,
-		owner:       Owner{Address: p.Target.Address(), ID: stored.ID, Holds: stored.Entries[holdKey] != ""},
+		owner:       Owner{Address: p.Target.Address(), ID: stored.ID, Hold: stored.Entries[holdKey]},
 		fence:       stored.Fence,
 		fail:        fail,
 		copies:      semaphore.NewWeighted(int64(cfg.Copy.Tables)),

@@ -72,7 +72,13 @@ func (p *Pipeline) Adopt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.Installer.Adopt(ctx, owner)
+	if err := p.Installer.Adopt(ctx, owner); err != nil {
+		return err
+	}
+	if adopter, ok := p.Installer.(HoldAdopter); ok {
+		return p.Target.Request(ctx, []Entry{{Key: holdKey, Value: adopter.Adopted()}})
+	}
+	return nil
 }
 
 // Refusal returns an error if the plans leave a requirement unmet.

@@ -17,9 +17,8 @@ import (
 )
 
 const (
-	experimental  = "`capture: logscan` is experimental: it has never run on a real ASE, so compare the target with `syphon verify FILE` now and then"
-	heldByAnother = "another product or pipeline holds the database's secondary truncation point, and ASE has only one; use `capture: triggers`, or release the point if nothing needs it"
-	keyless       = "it has no key, which `capture: logscan` needs; give it a primary key, or name unique columns with `key`"
+	experimental = "`capture: logscan` is experimental: it has never run on a real ASE, so compare the target with `syphon verify FILE` now and then"
+	keyless      = "it has no key, which `capture: logscan` needs; give it a primary key, or name unique columns with `key`"
 )
 
 // Bits of master..sysdatabases.
@@ -54,14 +53,15 @@ func (c *Station) CheckDatabase(ctx context.Context) ([]pipeline.Finding, error)
 func (c *Station) foreign(inv *inventory, owner pipeline.Owner) (f findings) {
 	database := ase.Literal(c.settings.Endpoint.Database)
 	switch {
-	case inv.agent:
+	case inv.point.agent:
 		f.add(pipeline.Unmet, "the database has a Replication Agent, which needs its one secondary truncation point; use `capture: triggers`, or disable the agent if nothing needs it",
 			"exec sp_stop_rep_agent "+database, "exec sp_config_rep_agent "+database+", 'disable'")
-	case !inv.pointSet || c.owns(owner):
-	case owner.Address == "":
+	case !inv.point.set || inv.ours:
+	case owner.Address == "", owner.Hold != "" && len(c.options.Addresses) > 1:
+		// A target that was down has an old record. A run hears the others' before it decides.
 		f.add(pipeline.Warning, "the database's secondary truncation point is set; unless that is this pipeline's own, a run refuses it")
 	default:
-		f.add(pipeline.Unmet, heldByAnother, "use "+ase.Quote(c.settings.Endpoint.Database), releaseSQL)
+		f.add(pipeline.Unmet, c.notOurs(inv.point), "use "+ase.Quote(c.settings.Endpoint.Database), releaseSQL)
 	}
 	return f
 }

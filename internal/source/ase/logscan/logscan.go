@@ -88,9 +88,10 @@ type Capture struct {
 }
 
 var (
-	_ pipeline.LogCapture = (*Capture)(nil)
-	_ pipeline.LogHolder  = (*Capture)(nil)
-	_ pipeline.Installer  = (*Station)(nil)
+	_ pipeline.LogCapture  = (*Capture)(nil)
+	_ pipeline.LogHolder   = (*Capture)(nil)
+	_ pipeline.HoldAdopter = (*Station)(nil)
+	_ pipeline.Installer   = (*Station)(nil)
 )
 
 // New returns the station of a pipeline, and touches nothing.
@@ -141,7 +142,7 @@ func (c *Station) disconnect() {
 func (c *Station) shut() error {
 	c.stop()
 	c.running.Wait()
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second+tellPatience)
 	defer cancel()
 	if err := c.advance(ctx); err != nil {
 		c.log.Warn("the truncation point was not moved", "error", err)
@@ -171,6 +172,7 @@ func (c *Capture) Open(ctx context.Context, owner pipeline.Owner, stored map[cha
 		// The point must not move while the ledger takes a late target for one with a gap.
 		c.hold.mu.Lock()
 		defer c.hold.mu.Unlock()
+		c.hold.learn(owner)
 		c.account, _ = c.ledger.Enrol(c.view.Target.Name, func(a *spooled.Account) error {
 			for name, text := range stored {
 				// One that cannot be read is for its table to report.
@@ -225,6 +227,11 @@ func (c *Capture) Close() error {
 
 // Discard implements [pipeline.LogGauge].
 func (c *Station) Discard(ctx context.Context) error {
+	if p, err := c.sight(ctx); err != nil {
+		return err
+	} else if c.claimedHere(p) {
+		return errors.New("this pipeline's secondary truncation point is still set, so the source's log grows; stop the pipeline, and run `syphon teardown --force FILE`")
+	}
 	if err := c.dropClaim(); err != nil {
 		return err
 	}

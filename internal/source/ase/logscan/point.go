@@ -15,24 +15,35 @@ import (
 	"github.com/syphon-cdc/syphon/internal/source/spooled"
 )
 
-const releaseSQL = "dbcc settrunc('ltm', 'ignore')"
+const (
+	releaseSQL = "dbcc settrunc('ltm', 'ignore')"
+	// unreadRecordSize turns a log that cannot be read into records. Most are smaller.
+	unreadRecordSize = 256
+
+	heldByAnother = "another product or pipeline holds the database's secondary truncation point, and ASE has only one; use `capture: triggers`, or release the point if nothing needs it; " +
+		"if you are sure that it is this pipeline's, run `syphon setup --adopt FILE`"
+	heldForAnother = "the database's secondary truncation point was set by a pipeline of this name for another target, or for one that has lost its state; " +
+		"unless that pipeline still needs it, keep it with `syphon setup --adopt FILE`, or release it with `syphon teardown --force FILE`"
+)
 
 // hold is this process's charge of the secondary truncation point.
 type hold struct {
-	// vouched is set once a target's state has shown that the point is this pipeline's.
-	vouched atomic.Bool
 	// warned is what status is to say, if anything.
 	warned atomic.Pointer[string]
 
 	mu sync.Mutex
-	// sharers has the ID of each target that has not rested, by its address.
-	sharers map[string]string
+	// sharers has each target that has not rested, by its address.
+	sharers map[string]*sharer
+	// heard has what the targets' states have said, some of which may be out of date.
+	heard []stand
 	// held is set while the point is ours to move. It is never set again unasked: whoever
 	// has released it needs the room.
-	held bool
-	// moved is the last record that it was moved to, in that epoch.
+	held  bool
+	stand stand
+	// moved is the last record that this process has moved it to, in the stand's epoch.
 	moved mark
-	epoch int64
+	// reached is the scanner's, when the backlog was last counted.
+	reached uint64
 }
 
 func (h *hold) warning() string {
@@ -48,68 +59,103 @@ func (c *Station) warnOfPoint(text string) {
 	}
 }
 
-// readPoint returns the point's page, and whether it is set.
-func (c *Station) readPoint(ctx context.Context) (page uint32, set bool, err error) {
-	err = c.source.Rows(ctx, "dbcc gettrunc", func(q *ase.Query) { page, set = uint32(q.Int(0)), q.Int(1) != 0 })
-	return page, set, err
-}
-
 // Hold implements [pipeline.LogHolder].
-func (c *Capture) Hold(ctx context.Context, record func(context.Context) error) error {
-	c.hold.mu.Lock()
-	defer c.hold.mu.Unlock()
-	_, set, err := c.readPoint(ctx)
+func (c *Capture) Hold(ctx context.Context, record func(context.Context, string) error) error {
+	h := &c.hold
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p, err := c.look(ctx)
 	if err != nil {
 		return err
 	}
-	if set && !c.hold.held && !c.owns(c.owner) {
-		return errors.New(heldByAnother)
+	at, ours := c.recognise(p, c.owner)
+	if p.agent || p.set && !ours {
+		return errors.New(c.notOurs(p))
+	} else if !p.set {
+		at = stand{Setting: p.now}
 	}
-	if err := record(ctx); err != nil {
+	if err := record(ctx, at.text()); err != nil {
 		return err
 	}
-	if c.hold.vouched.Store(true); c.hold.sharers == nil {
-		c.hold.sharers = map[string]string{}
+	if h.sharers == nil {
+		h.sharers = map[string]*sharer{}
 	}
-	c.hold.sharers[c.owner.Address] = c.owner.ID
-	return c.takePoint(ctx, set)
+	h.sharers[c.owner.Address] = &sharer{id: c.owner.ID, record: record, told: at.text()}
+	return c.takePoint(ctx, at)
 }
 
-// takePoint sets the point unless it is set. The hold's lock is held.
-func (c *Station) takePoint(ctx context.Context, set bool) error {
-	if err := c.saveClaim(c.hold.sharers); err != nil {
-		return err
-	}
-	if !set {
+// takePoint sets the point if the stand says so. The hold's lock is held.
+func (c *Station) takePoint(ctx context.Context, at stand) error {
+	if at.Setting != 0 {
+		if err := c.note(ctx, at); err != nil {
+			return err
+		}
+		var p sighting
 		err := c.source.Exec(ctx, "dbcc settrunc('ltm', 'valid')")
 		if err == nil {
-			_, set, err = c.readPoint(ctx)
+			p, err = c.readPoint(ctx)
 		}
 		if err != nil {
 			return fmt.Errorf("set the secondary truncation point: %w", err)
-		} else if !set {
-			return errors.New("dbcc gettrunc shows no secondary truncation point after it has been set; run `syphon selftest FILE`")
+		} else if !p.set {
+			return errors.Join(errors.New("dbcc gettrunc shows no secondary truncation point after it has been set; run `syphon selftest FILE`"), c.disown(ctx))
 		}
-		c.hold.moved = mark{}
+		at, c.hold.moved = stand{spot: p.spot}, mark{}
 		c.log.Info("the secondary truncation point is set, so the source keeps its log until it has been read")
+	}
+	// The backlog of a point that is new to us begins with what has yet to be read.
+	if reached := c.scanner.reached.Load(); at.Epoch == 0 && reached != 0 {
+		at.Epoch, at.Ordinal = c.scanner.epoch.Load(), reached
 	}
 	c.hold.held = true
 	c.warnOfPoint("")
-	return nil
+	return c.note(ctx, at)
+}
+
+// look reads the point, and gives up the claim if it is not where we left it. The hold's
+// lock is held.
+func (c *Station) look(ctx context.Context) (sighting, error) {
+	p, err := c.readPoint(ctx)
+	if err != nil || !c.hold.held {
+		return p, err
+	}
+	at, ours := c.hold.stand.confirm(p)
+	switch {
+	case ours:
+		return p, c.note(ctx, at)
+	case p.agent:
+		c.warnOfPoint("a Replication Agent has been enabled, so the secondary truncation point is left to it, and a dump of the log before it has been read is a gap; use `capture: triggers`, or disable the agent")
+	case p.set:
+		c.warnOfPoint("someone else has set or moved the secondary truncation point, so it is left alone, and a dump of the log before it has been read may be a gap; " +
+			"if nothing else uses it the log now only grows, so run `syphon setup --adopt FILE`, and the pipeline again")
+	default:
+		c.warnOfPoint("the secondary truncation point has been released, so a dump of the log before it has been read is a gap; run the pipeline again to set it")
+	}
+	return p, c.disown(ctx)
+}
+
+// disown drops every record that the point is ours. The hold's lock is held.
+func (c *Station) disown(ctx context.Context) error {
+	c.hold.held, c.hold.stand, c.hold.heard = false, stand{}, nil
+	c.tell(ctx)
+	return c.dropClaim()
 }
 
 // regainPoint is for a table that begins after someone has released the point.
 func (c *Station) regainPoint(ctx context.Context) error {
 	c.hold.mu.Lock()
 	defer c.hold.mu.Unlock()
-	_, set, err := c.readPoint(ctx)
-	switch {
-	case err != nil, len(c.hold.sharers) == 0, set && c.hold.held:
+	p, err := c.look(ctx)
+	if err != nil || len(c.hold.sharers) == 0 || c.hold.held {
 		return err
-	case set:
-		return errors.New(heldByAnother)
 	}
-	return c.takePoint(ctx, false)
+	at, ours := c.hold.stand.confirm(p)
+	if p.agent || p.set && !ours {
+		return errors.New(heldByAnother)
+	} else if !p.set {
+		at = stand{Setting: p.now}
+	}
+	return c.takePoint(ctx, at)
 }
 
 // Rest implements [pipeline.LogHolder]. The log is read on meanwhile, for as long as it is there.
@@ -124,12 +170,8 @@ func (c *Capture) Rest(ctx context.Context) (bool, error) {
 		if err := c.release(ctx, "as source.logscan.release_on_pause says"); err != nil {
 			return false, err
 		}
-		c.hold.vouched.Store(false)
-		if err := c.dropClaim(); err != nil {
-			return false, err
-		}
 	}
-	c.owner.Holds = false
+	c.owner.Hold = ""
 	return true, nil
 }
 
@@ -138,19 +180,30 @@ func (c *Station) release(ctx context.Context, why string) error {
 	if !c.hold.held {
 		return nil
 	}
-	if err := c.source.Exec(ctx, releaseSQL); err != nil {
+	p, err := c.look(ctx)
+	if err != nil || !c.hold.held {
+		return err
+	}
+	if err = c.source.Exec(ctx, p.guarded(releaseSQL)); err == nil {
+		p, err = c.readPoint(ctx)
+	}
+	if _, left := c.hold.stand.confirm(p); err == nil && left {
+		err = errors.New("dbcc gettrunc still shows it; run `syphon selftest FILE`")
+	}
+	if err != nil {
 		return fmt.Errorf("release the secondary truncation point: %w", err)
 	}
-	c.hold.held = false
 	c.log.Warn("the secondary truncation point is released, " + why + "; a dump of the log before it has been read is now a gap")
-	return nil
+	return c.disown(ctx)
 }
 
 func (c *Station) keepPoint(ctx context.Context) {
 	var measured time.Time
 	for spooled.Pause(ctx, c.settings.LogScan.Advance, nil) {
-		if err := errors.Join(c.advance(ctx), c.mindBacklog(ctx)); err != nil && ctx.Err() == nil {
-			c.warnOfPoint("the secondary truncation point was not moved, so the source's log grows: " + err.Error())
+		for _, work := range []func(context.Context) error{c.advance, c.mindBacklog} {
+			if err := work(ctx); err != nil && ctx.Err() == nil {
+				c.warnOfPoint("the secondary truncation point was not moved, so the source's log grows: " + err.Error())
+			}
 		}
 		if time.Since(measured) > 30*time.Second {
 			measured = time.Now()
@@ -168,26 +221,27 @@ func (c *Station) advance(ctx context.Context) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !h.held {
+		c.tell(ctx) // a target may have been down when the claim was dropped
 		return nil
 	}
-	page, set, err := c.readPoint(ctx)
-	if err != nil {
+	switch began, epoch := c.scanner.began.Load(), c.scanner.epoch.Load(); {
+	case began == 0, epoch == h.stand.Epoch:
+	case h.stand.Epoch == 0: // it was taken before the scanner knew its place
+		h.stand.Epoch, h.stand.Ordinal, h.moved = epoch, began, mark{}
+	default:
+		h.stand.Epoch, h.stand.Ordinal, h.stand.NextOrdinal, h.moved = epoch, 0, 0, mark{}
+	}
+	p, err := c.look(ctx)
+	if err != nil || !h.held {
 		return err
-	}
-	if h.held = set; !set {
-		c.warnOfPoint("the secondary truncation point has been released, so a dump of the log before it has been read is a gap; run the pipeline again to set it")
-		return nil
-	}
-	if epoch := c.scanner.epoch.Load(); epoch != h.epoch {
-		h.epoch, h.moved = epoch, mark{}
 	}
 	to := trailOf(c.ledger.Acknowledgeable()).from
 	if c.host.proof.Advance != proof.ByPageID || to.ordinal <= h.moved.ordinal {
 		return nil
 	}
-	if to.id.Page != page {
-		if err := c.move(ctx, to); errors.Is(err, errGone) {
-			return nil // a target is behind what an earlier run has let go
+	if to.id.Page != p.Page {
+		if err := c.move(ctx, to); errors.Is(err, errGone) || errors.Is(err, pipeline.ErrFenced) {
+			return nil // a target is behind what an earlier run has let go, or another run has taken over
 		} else if err != nil {
 			return err
 		}
@@ -205,13 +259,22 @@ func (c *Station) move(ctx context.Context, to mark) error {
 	if _, _, err := c.listFrom(ctx, c.source, to, 1); err != nil {
 		return err
 	}
-	if err := c.source.Exec(ctx, fmt.Sprintf("dbcc settrunc('ltm', 'pageid', %d)", to.id.Page)); err != nil {
+	at := c.hold.stand
+	at.Next, at.NextOrdinal = to.id.Page, to.ordinal
+	if err := c.note(ctx, at); err != nil {
+		return err
+	} else if c.hold.superseded() {
+		return pipeline.ErrFenced
+	}
+	if err := c.source.Exec(ctx, at.guarded(fmt.Sprintf("dbcc settrunc('ltm', 'pageid', %d)", to.id.Page))); err != nil {
 		return err
 	}
-	if page, set, err := c.readPoint(ctx); err != nil {
+	if p, err := c.look(ctx); err != nil {
 		return err
-	} else if !set || page != to.id.Page {
-		return fmt.Errorf("dbcc gettrunc shows page %d where %d was asked for; run `syphon selftest FILE`", page, to.id.Page)
+	} else if !c.hold.held {
+		return pipeline.ErrFenced
+	} else if p.Page != to.id.Page {
+		return fmt.Errorf("dbcc gettrunc shows page %d where %d was asked for; run `syphon selftest FILE`", p.Page, to.id.Page)
 	}
 	if !c.settings.LogScan.DumpLog {
 		return nil
@@ -222,15 +285,32 @@ func (c *Station) move(ctx context.Context, to mark) error {
 	return nil
 }
 
-// mindBacklog counts the records that have been read, and that the point still keeps.
+// backlog counts the records that the point keeps. While none can be read, it goes by the
+// size of the log. The hold's lock is held.
+func (c *Station) backlog(ctx context.Context) (records int64, _ error) {
+	h := &c.hold
+	before := h.reached
+	if h.reached = c.scanner.reached.Load(); h.stand.Epoch == c.scanner.epoch.Load() {
+		records = int64(h.reached) - int64(h.stand.Ordinal)
+	}
+	if behind, _ := c.scanner.condition(); behind.IsZero() || h.reached != before {
+		return records, nil
+	}
+	held, err := c.Held(ctx)
+	return max(records, held.Bytes/unreadRecordSize), err
+}
+
 func (c *Station) mindBacklog(ctx context.Context) error {
 	h := &c.hold
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	unknown := h.moved.ordinal == 0 && c.host.proof.Advance == proof.ByPageID
-	records, limit := int64(c.scanner.reached.Load())-int64(h.moved.ordinal), int64(c.settings.MaxBacklog)
-	switch {
-	case !h.held, unknown, 2*records < limit:
+	if !h.held || h.superseded() {
+		return nil
+	}
+	records, err := c.backlog(ctx)
+	switch limit := int64(c.settings.MaxBacklog); {
+	case 2*records < limit:
+		return err
 	case records >= limit && c.settings.ReleaseWhenFull():
 		if err := c.release(ctx, "as on_full says"); err != nil {
 			return err

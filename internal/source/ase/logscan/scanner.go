@@ -33,8 +33,8 @@ type scanner struct {
 	logins map[int32]string
 	// owed are the goals that the next beat meets.
 	owed []*atomic.Int64
-	// reached is the ordinal of the last record read.
-	reached atomic.Uint64
+	// reached is the ordinal of the last record read, and began that after which the reading began.
+	reached, began atomic.Uint64
 
 	mu sync.Mutex
 	// goal is given the beat of the next poll that is begun.
@@ -195,6 +195,7 @@ func (s *scanner) start(ctx context.Context) error {
 	}
 	s.reading, r.resumed = r, anchored
 	s.reached.Store(r.expected.ordinal)
+	s.began.Store(r.expected.ordinal)
 	return nil
 }
 

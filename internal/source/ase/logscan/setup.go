@@ -30,14 +30,19 @@ func (c *Station) heartbeatTable() change.Name {
 
 // inventory is what the source has of replication.
 type inventory struct {
-	agent, pointSet bool
+	point sighting
+	// ours is set when the point is where the owners' pipeline has left it.
+	ours bool
 	// tables are ours, under whichever owner.
 	tables []change.Name
 }
 
-func (c *Station) inspect(ctx context.Context) (*inventory, error) {
-	inv := new(inventory)
-	err := c.source.Rows(ctx, "select is_rep_agent_enabled(db_id()), count(*) from "+logged.PointSQL, func(q *ase.Query) { inv.agent, inv.pointSet = q.Int(0) != 0, q.Int(1) > 0 })
+func (c *Station) inspect(ctx context.Context, owners ...pipeline.Owner) (inv *inventory, err error) {
+	inv = new(inventory)
+	c.hold.mu.Lock()
+	inv.point, err = c.sight(ctx)
+	_, inv.ours = c.recognise(inv.point, owners...)
+	c.hold.mu.Unlock()
 	if err == nil {
 		err = c.source.Rows(ctx, fmt.Sprintf("select user_name(uid), name from sysobjects where type = 'U' and name in ('%s', '%s') order by name", c.markedTable().Table, c.heartbeatTable().Table),
 			func(q *ase.Query) {
@@ -57,7 +62,7 @@ func (c *Station) PlanSetup(ctx context.Context, tables []*pipeline.Table, owner
 	if err != nil {
 		return nil, err
 	}
-	inv, err := c.inspect(ctx)
+	inv, err := c.inspect(ctx, owner)
 	if err != nil {
 		return nil, err
 	}
@@ -119,15 +124,19 @@ func (c *Station) planMarking(t *pipeline.Table, plan *pipeline.Plan) {
 // PlanTeardown implements [pipeline.Installer]. With the last table the log is released.
 // That comes first, since nothing can be written while the log is full.
 func (c *Station) PlanTeardown(ctx context.Context, owners []pipeline.Owner, choose func([]change.Name) ([]change.Name, error)) ([]pipeline.Plan, error) {
-	inv, err := c.inspect(ctx)
+	inv, err := c.inspect(ctx, owners...)
 	if err != nil {
 		return nil, err
 	}
-	ours := inv.pointSet && !inv.agent && slices.ContainsFunc(owners, c.owns)
-	if inv.pointSet && !ours && !inv.agent {
-		if len(inv.tables) > 0 && owners[0].Address != "" {
-			return []pipeline.Plan{{Foreign: true, Findings: []pipeline.Finding{{Severity: pipeline.Unmet, SQL: releaseSQL + "\ngo\n",
-				Message: "the objects of this name may belong to whichever pipeline holds the database's secondary truncation point; tear down with that one's file, or release the point if nothing needs it"}}}}, nil
+	if inv.point.set && !inv.ours && !inv.point.agent && len(owners) >= len(c.options.Addresses) {
+		refuse := func(message string) ([]pipeline.Plan, error) {
+			return []pipeline.Plan{{Foreign: true, Findings: []pipeline.Finding{{Severity: pipeline.Unmet, SQL: releaseSQL + "\ngo\n", Message: message}}}}, nil
+		}
+		if c.claimedHere(inv.point) {
+			return refuse(heldForAnother)
+		} else if len(inv.tables) > 0 && owners[0].Address != "" {
+			return refuse("the objects of this name may belong to whichever pipeline holds the database's secondary truncation point; tear down with that one's file, " +
+				"or remove them and leave the point with --force; if you are sure that the point is this pipeline's, run `syphon setup --adopt FILE` first")
 		}
 		c.log.Warn("the secondary truncation point is left, since nothing shows that it is this pipeline's; if nothing needs it, run " + releaseSQL)
 	}
@@ -149,7 +158,7 @@ func (c *Station) PlanTeardown(ctx context.Context, owners []pipeline.Owner, cho
 	var plans []pipeline.Plan
 	for _, name := range known {
 		// An agent that has been enabled since may need the mark.
-		if slices.Contains(chosen, name) && !inv.agent {
+		if slices.Contains(chosen, name) && !inv.point.agent {
 			plans = append(plans, pipeline.Plan{Table: name, Steps: []pipeline.Step{{SQL: logged.UnmarkSQL(name)}, {SQL: fmt.Sprintf("delete from %s where id = %d", list, marked[name])}}})
 		}
 	}
@@ -159,8 +168,8 @@ func (c *Station) PlanTeardown(ctx context.Context, owners []pipeline.Owner, cho
 	if slices.ContainsFunc(known, func(name change.Name) bool { return !slices.Contains(chosen, name) }) {
 		return plans, nil
 	}
-	if ours {
-		plans = slices.Insert(plans, 0, pipeline.Plan{Steps: []pipeline.Step{{SQL: releaseSQL}}})
+	if inv.ours {
+		plans = slices.Insert(plans, 0, pipeline.Plan{Steps: []pipeline.Step{{SQL: inv.point.guarded(releaseSQL)}}})
 	}
 	for _, name := range inv.tables {
 		plans = append(plans, pipeline.Plan{Steps: []pipeline.Step{{SQL: "drop table " + ase.QuoteName(name)}}})
