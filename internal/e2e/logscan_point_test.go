@@ -155,3 +155,15 @@ func TestLogScan_BacklogThatCannotBeRead(t *testing.T) {
 		t.Error("the log has been read:", run.output())
 	}
 }
+
+func TestLogScan_BacklogOfAPointWhoseMovesFail(t *testing.T) {
+	l := newScanLab(t, true, asesim.Options{Deviation: asesim.PageIDIgnored})
+	l.items("t", 50)
+	l.scan(file{tables: "t", source: "max_backlog: 150, on_full: release,"}, "advance: 100ms")
+	run := l.follow("t")
+	l.churn("t", 4)
+	run.says("was asked for")
+	if run.says("released, as on_full says"); l.pointIsSet() {
+		t.Error("the point is still set")
+	}
+}
