@@ -208,6 +208,38 @@ func TestLogScan_WhatTheLogCannotSettleIsRepaired(t *testing.T) {
 	l.equal("t")
 }
 
+func TestLogScan_KeyChangedWithoutItsIndexIsRepaired(t *testing.T) {
+	l := newScanLab(t, false, asesim.Options{})
+	for _, table := range []string{"live", "down"} {
+		l.ase(fmt.Sprintf("create table %[1]s (id int not null, v int not null) lock datarows\ngo\ncreate unique index u on %[1]s (id) insert %[1]s values (1, 0)", table))
+	}
+	l.scan(file{tables: "live, down"})
+	run := l.follow("live", "down")
+	l.ase("drop index live.u update live set id = 1000 create unique index u on live (id)")
+	l.converges("live")
+	run.interrupt()
+	// The row that loses its key has yet to be delivered, and another index takes the id.
+	l.ase("insert down values (2, 0) drop index down.u update down set id = 1000 where id = 2 create index n on down (v) create unique index u on down (id)")
+	l.ok(catchUp, "repairing it, since the index of its key has been dropped")
+	l.equal("down")
+	if run := l.start(catchUp).exits(0); strings.Contains(run.output(), "repairing") {
+		t.Error(run.output())
+	}
+	l.ase("update down set v = 1\ngo\nreorg rebuild down")
+	l.ok(catchUp, "repairing it, since it has been rebuilt")
+	l.equal("down")
+}
+
+func TestLogScan_LongValueWithoutItsRowIsRepaired(t *testing.T) {
+	l := newScanLab(t, false, asesim.Options{})
+	l.ase("create table t (id int primary key, x text null) lock datarows\ngo\ninsert t values (1, 'old')")
+	l.scan(file{tables: "t"})
+	l.ok(catchUp)
+	l.ase("declare @p varbinary(16) begin tran select @p = textptr(x) from t writetext t.x @p with log 'new' insert t values (2, 'its own') commit")
+	l.ok(catchUp, "a long value has been written without its row")
+	l.equal("t")
+}
+
 func TestLogScan_StreamIsCopiedAgainAfterAKeyChangesInPlace(t *testing.T) {
 	l := newScanLab(t, false, asesim.Options{})
 	l.items("t", 1)

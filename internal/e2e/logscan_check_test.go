@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
@@ -79,5 +80,26 @@ func TestLogScan_SamplePagesAreCompared(t *testing.T) {
 			l.scan(file{tables: "t"})
 			l.fails(catchUp, "its pages are not read rightly")
 		})
+	}
+}
+
+func TestLogScan_PagesAreComparedAtTheFirstFetch(t *testing.T) {
+	l := newScanLab(t, false, asesim.Options{Deviation: asesim.RowsReversedNumeric})
+	l.ase("create table t (id numeric(9,0) primary key, n int not null, pad char(1200) not null) lock datarows")
+	l.ase("insert t values (1, 0, '') insert t values (2, 0, '') delete t where id = 1 checkpoint")
+	l.scan(file{tables: "t"})
+	l.ok(catchUp, "the first that is updated will be compared")
+	l.ase("update t set n = 1")
+	l.ok(catchUp, "repairing it, since its pages are not read rightly")
+	l.equal("t")
+}
+
+func TestLogScan_SampleGoesPastAnEmptyPage(t *testing.T) {
+	l := newScanLab(t, false, asesim.Options{})
+	l.table("t", "datarows", 300)
+	l.ase("delete t where id < 200 checkpoint")
+	l.scan(file{tables: "t"})
+	if run := l.start(catchUp).exits(0); strings.Contains(run.output(), "will be compared") {
+		t.Error(run.output())
 	}
 }

@@ -44,17 +44,18 @@ var scanCases = slices.Concat(
 		step{"identity", identities}, step{"row version", rowVersion}, step{"character set", charsetUnconverted}),
 	forEachScheme(marked, "changes", "the log has each change to a marked table, however the server makes it",
 		step{"single rows", exactChanges}, step{"deferred update", deferred}, step{"keys", keySwap},
-		step{"long values", longUpdate}, step{"splits and forwarding", moves}, step{"truncate", truncate}),
+		step{"long values", longUpdate}, step{"deferred long values", deferredLong}, step{"splits and forwarding", moves}, step{"truncate", truncate}),
 	forEachScheme(marked, "undo", "just what is committed is delivered, also across a restart",
-		step{"rollback", rollback}, step{"savepoint", savepoint}, step{"failed statement", failedInsert}, step{"restart", interleaved}),
+		step{"rollback", rollback}, step{"savepoint", savepoint}, step{"failed statement", failedInsert}, step{"two databases", withTempdb}, step{"restart", interleaved}),
 	forEachScheme(unmarked, "pages", "after a checkpoint, a page that the broker reads has the keys of an unmarked table's rows",
 		step{"numbers and times", typed(integers, decimals, longFloats, floats, times)},
 		step{"strings and bytes", typed(texts, unicodeTexts, binaries)},
-		step{"shapes of rows", rowShapes}, step{"key of several types", readByKey}, step{"deleted and moved neighbours", neighbours}),
+		step{"shapes of rows", rowShapes}, step{"key of several types", readByKey}, step{"deleted and moved neighbours", neighbours}, step{"several extents", extents}),
 	forEachScheme(unmarked, "unmarked", "each change to an unmarked table is delivered though its row moves, and a changed key is noticed",
 		step{"single rows", plainChanges}, step{"deferred update", deferred}, step{"keys", keyShift},
-		step{"long values", longUpdate}, step{"splits and forwarding", moves}, step{"rollback", undone}, step{"truncate", truncate},
-		step{"key in place", keyInPlace}),
+		step{"long values", longUpdate}, step{"deferred long values", deferredLong}, step{"splits and forwarding", moves},
+		step{"rollback", undone}, step{"two databases", withTempdb}, step{"truncate", truncate},
+		step{"key in place", keyInPlace}, step{"new index and rebuild", reindexed}),
 )
 
 // step is a part of a case, with tables of its own.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/syphon-cdc/syphon/internal/config"
@@ -100,7 +101,20 @@ func (l *lab) scanned(table string) []byte {
 
 // doubts is a pipeline's log. It keeps the first sign that a table would be repaired or copied
 // again, which would hide what the log lacks.
-type doubts struct{ first atomic.Pointer[string] }
+type doubts struct {
+	first atomic.Pointer[string]
+	// causes has each one as a key.
+	causes sync.Map
+}
+
+func (d *doubts) has(words string) bool {
+	for cause := range d.causes.Range {
+		if strings.Contains(cause.(string), words) {
+			return true
+		}
+	}
+	return false
+}
 
 var doubted = regexp.MustCompile(`^(?:repairing it|reloading it|it may have been written unseen), since ([^;]*)`)
 
@@ -110,6 +124,7 @@ func (d *doubts) WithGroup(string) slog.Handler          { return d }
 
 func (d *doubts) Handle(_ context.Context, r slog.Record) error {
 	if m := doubted.FindStringSubmatch(r.Message); m != nil {
+		d.causes.Store(m[1], true)
 		d.first.CompareAndSwap(nil, new("the table would need a repair, since "+m[1]))
 	}
 	return nil

@@ -118,7 +118,7 @@ func keyShift(l *lab) {
 	r.mirrors("after set id = id + 1", "id v")
 }
 
-// keyInPlace comes last, since the log of an unmarked table may lack the old key. It must then
+// keyInPlace comes after all that must raise no doubt, since the log of an unmarked table may lack the old key. It must then
 // show that the table needs a repair. Under allpages locking, only a heap keeps the row in place.
 func keyInPlace(l *lab) {
 	t := l.table("heap", "(id int not null primary key nonclustered, v int not null)")
@@ -136,6 +136,59 @@ func keyInPlace(l *lab) {
 		}
 		return false
 	})
+}
+
+// reindexed must be noticed twice: its key's index is made anew, and then all its pages.
+func reindexed(l *lab) {
+	t := l.table("rebuilt", "(id int not null, v int not null)")
+	l.exec("create unique index by_id on %s (id)", t)
+	l.fill(t, 1, 2)
+	r := l.newReplica(t)
+	r.fetch = func() { r.lines.Write(l.shared.catchUp(l, t)) }
+	r.catchUp()
+	for _, step := range [][3]string{
+		{"drop index %[1]s.by_id create unique index by_id on %[1]s (id)", "the index of its key", "a new index of the key has the id, partition and crdate of the old"},
+		{"create clustered index by_v on %s (v)", "has been rebuilt", "neither the log nor the partition's id shows that create clustered index has moved the rows"},
+	} {
+		l.exec(step[0], t)
+		began := time.Now()
+		l.until(func() bool {
+			if r.catchUp(); !l.doubts.has(step[1]) && time.Since(began) > l.patience {
+				l.failf("%s", step[2])
+			}
+			return l.doubts.has(step[1])
+		})
+	}
+}
+
+// deferredLong sets a long column in an update with a join.
+func deferredLong(l *lab) {
+	t, other := l.table("bodies", "(id int not null primary key, body text null)"), l.items(2)
+	l.exec("insert %[1]s values (1, 'old') insert %[1]s values (2, null)", t)
+	r := l.replicate(t)
+	l.exec("update %[1]s set body = 'new' from %[1]s t, %[2]s o where o.id = t.id", t, other)
+	r.catchUp()
+	r.holds("after an update with a join", "id body", "1|new", "2|new")
+}
+
+// withTempdb is a transaction in two databases, which the server may prepare before it commits.
+func withTempdb(l *lab) {
+	t := l.items(1)
+	r := l.replicate(t)
+	l.exec("create table #both (id int not null) begin tran insert #both values (1) insert %[1]s values (2, 0) commit tran\n"+
+		"begin tran insert %[1]s values (3, 0) insert #both values (2) commit tran drop table #both", t)
+	r.mirrors("after transactions that also wrote to tempdb", "id v")
+}
+
+// extents grows a table by more than two extents of eight pages, and updates rows all over it.
+func extents(l *lab) {
+	const width, pages = 1500, 20
+	t := l.notes(0, 0)
+	r := l.replicate(t)
+	l.addNotes(t, 100, 100, pages*(l.server.PageSize/(width+50)), width)
+	r.mirrors("after the inserts", "id v")
+	l.exec("update %s set v = 1", t)
+	r.mirrors("after an update of every page", "id v")
 }
 
 // deferred has a join, for which the server first notes every row, and then changes them.

@@ -61,18 +61,20 @@ type database struct {
 	id      int
 	name    string
 	created datum.Value
-	dbo     *user
-	users   []*user
-	aliases map[int]*user // by login id
-	types   []*userType
-	grants  grants
-	options map[string]bool
-	byName  map[objectKey]*object
-	byID    map[int]*object
-	objects []*object // by rising id
-	log     *translog.Log
-	agent   agentThread
-	disk    *disk.Database // nil without devices
+	// indexesMade numbers the partitions of indexes.
+	indexesMade int
+	dbo         *user
+	users       []*user
+	aliases     map[int]*user // by login id
+	types       []*userType
+	grants      grants
+	options     map[string]bool
+	byName      map[objectKey]*object
+	byID        map[int]*object
+	objects     []*object // by rising id
+	log         *translog.Log
+	agent       agentThread
+	disk        *disk.Database // nil without devices
 }
 
 type column struct {

@@ -96,6 +96,9 @@ func describePartitions(db *database, add put) {
 		if o.table != nil && o.pages != nil {
 			first, last := o.pages.Ends()
 			add(str(fmt.Sprint(o.name, "_", o.pages.Partition())), num(btoi(o.ordering() != nil)), num(o.id), num(o.pages.Partition()), num(int(first)), num(int(last)))
+			for _, ix := range o.pages.Indexes {
+				add(str(fmt.Sprint(o.name, "_", ix.Partition)), num(ix.ID), num(o.id), num(ix.Partition), zero, zero)
+			}
 		}
 	}
 }

@@ -305,6 +305,8 @@ func (s *session) addIndex(o *object, ix *index, keys []tsql.IndexKey) {
 			key.column.computed = s.addChild(o, kindComputed, "", key.column.name, &keys[i].Formula)
 		}
 	}
+	o.db.indexesMade++
+	ix.created, ix.partition = now(), 1_700_000_000+o.db.indexesMade
 	o.indexes = append(slices.Clip(o.indexes), ix)
 }
 

@@ -76,7 +76,7 @@ func (t *table) ordering() *index {
 func (o *object) shape() disk.Shape {
 	shape := disk.Shape{ID: o.id, DataOnly: o.scheme != "allpages", Columns: storedColumns(o.columns), Layout: o.layout}
 	for _, ix := range o.indexes {
-		stored := disk.Index{ID: max(ix.id, 2)}
+		stored := disk.Index{ID: max(ix.id, 2), Partition: ix.partition}
 		for _, key := range ix.keys {
 			if key.position >= 0 {
 				stored.Columns = append(stored.Columns, key.position)

@@ -104,6 +104,7 @@ func TestLog_Records(t *testing.T) {
 		begin tran insert a select 1, 'a', 0 union all select 3, 'a', 0 commit => ( INSERT CLR )
 		insert h values (1, 'a', replicate('x', 2000)) => ( TEXTINSERT TEXTINSERT INSERT IINSERT )
 		update h set body = 'y' => ( TEXTINSERT MODIFY )
+		declare @p varbinary(16) select @p = textptr(body) from h writetext h.body @p with log 'z' => ( TEXTINSERT )
 		update h set id = 2 => ( MODIFY IDELETE IINSERT )
 		insert d values (1, 'a') insert d values (2, replicate('x', 1200))
 		update d set v = 'grown' where id = 1 => ( DOL_UPDATE )
@@ -169,7 +170,7 @@ func TestStorage_RolesAndCatalog(t *testing.T) {
 
 // storedRows reads a table (id int, v varchar null) from the device files, by the published rules alone.
 func storedRows(c *client, order binary.ByteOrder, pageSize int, dataOnly bool) map[int]string {
-	partition := c.number("select partitionid from syspartitions where id = object_id('t')")
+	partition := c.number("select partitionid from syspartitions where indid <= 1 and id = object_id('t')")
 	fragments, _, err := c.rows(c.t.Context(), `select d.phyname, u.lstart, u.size, u.vstart from master..sysusages u, master..sysdevices d
 		where u.dbid = 4 and u.vdevno = d.vdevno and u.segmap = 3`)
 	must(c.t, err)

@@ -220,7 +220,7 @@ func describeIndexes(o *object, add put) {
 		status2 := bit(ix.constraint, 2) | bit(ix.clustered && ix.id != 1, 512)
 		// keycnt also counts the row id that every index but an allpages clustered one has.
 		add(str(ix.name), num(o.id), num(ix.id), num(status2), num(status), num(len(ix.keys)+btoi(ix.id != 1)),
-			datum.Value{N: gap.N, Null: gap.Null || ix.id != 1}, zero)
+			datum.Value{N: gap.N, Null: gap.Null || ix.id != 1}, zero, zero, ix.created)
 	}
 	if slices.ContainsFunc(o.columns, func(col *column) bool { return col.typ.Kind.IsLong() }) {
 		add(str("t"+o.name), num(o.id), num(255), zero, zero, zero, datum.Null, zero)

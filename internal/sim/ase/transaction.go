@@ -78,6 +78,8 @@ type index struct {
 	constraint                 bool
 	keys                       []indexKey
 	entries                    store.Index
+	created                    datum.Value
+	partition                  int // of its pages, unless those are the table's
 }
 
 type indexKey struct {

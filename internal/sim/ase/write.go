@@ -491,7 +491,7 @@ func (c *compiler) writeText(stmt *tsql.WriteText) func() {
 			s.logRow(o, translog.TextRow, len(s.undo)-1, old, row)
 		}
 		if o.pages != nil {
-			s.onDisk(o, "$writetext", len(s.undo)-1).Update(o.pages, disk.Change{ID: id, Before: old, After: row}, o.marking != nil)
+			s.onDisk(o, "$writetext", len(s.undo)-1).WriteText(o.pages, disk.Change{ID: id, Before: old, After: row}, o.marking != nil)
 		}
 	}
 }

@@ -73,7 +73,7 @@ func (r *Reader) describe(ctx context.Context, chosen func(*feed) bool) []*pipel
 		switch m, is := markings[was.ID], now[was.ID]; {
 		case err != nil:
 			return err
-		case m.Name != was.Name, m.Token != f.at.Marking:
+		case m.Name != was.Name, m.Token != f.marking:
 			return pipeline.ErrRedefined
 		case is != nil && (!slices.Equal(is.Columns, was.Columns) || !slices.Equal(is.NaturalKey(), was.NaturalKey())):
 			return pipeline.ErrRedefined

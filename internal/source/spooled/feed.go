@@ -1,6 +1,7 @@
 package spooled
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,9 @@ type Attachment struct {
 	Converges bool
 	// KeyIndex is what an OpRekey calls the index of the table's key.
 	KeyIndex string
+	// Marking, if set, is the table's now, and takes the place of At's. If Doubt has a cause, that
+	// happens only with a repair, once the table has caught up, so that a restart finds it again.
+	Marking, Doubt string
 }
 
 // Judge evaluates a table's filter on the images of one part.
@@ -62,6 +66,8 @@ type feed struct {
 	sways             func([]byte) bool
 	paired, converges bool
 	keyIndex          string
+	// marking is the table's now. at has an older one while doubted has a cause.
+	marking, doubted string
 	// faults are those of the record in hand.
 	faults []Fault
 
@@ -120,9 +126,12 @@ type Entry struct {
 
 func newFeed(a Attachment, source pipeline.Source, paired bool) *feed {
 	f := &feed{
-		paired: paired, converges: a.Converges, keyIndex: a.KeyIndex,
+		paired: paired, converges: a.Converges, keyIndex: a.KeyIndex, marking: cmp.Or(a.Marking, a.At.Marking), doubted: a.Doubt,
 		table: a.Table, source: source, name: a.Name.Log, images: a.Images, sparse: a.Sparse, patches: a.Patches, judge: a.Judge, sways: a.Sways,
 		at: a.At, stored: a.At.Place, storedAt: time.Now(), goal: a.Goal, reread: a.Reread && len(a.Table.Key) > 0,
+	}
+	if f.doubted == "" {
+		f.at.Marking = f.marking
 	}
 	f.reset()
 	return f

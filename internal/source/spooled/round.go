@@ -139,6 +139,10 @@ func (o *round) lastPart() (deliveries []*pipeline.Delivery) {
 		at.Point, at.Beat, at.Owed = o.end, max(o.end.Beat, at.Beat), f.debt.text()
 		// A table that has just begun may lead, and is not in step before the others come.
 		caughtUp := len(o.cohort) == len(o.members) && f.goal != nil && f.goal.Load() > 0 && at.Beat >= f.goal.Load() && at.Owed == ""
+		if caughtUp && f.doubted != "" {
+			at.Marking = f.marking
+			f.raise(pipeline.Doubt{Cause: f.doubted})
+		}
 		stale := at.Place > f.stored && (pressed || now.Sub(f.storedAt) > storeInterval)
 		if f.consumed > 0 || f.debt.tried || caughtUp || stale {
 			d := o.delivery(f)
@@ -261,7 +265,7 @@ func (o *round) release(deliveries []*pipeline.Delivery) {
 		f := stored.(*feed)
 		f.stored, f.storedAt, f.at.Owed = f.at.Place, now, f.debt.text()
 		if d.CaughtUp {
-			f.goal, f.reread = nil, false
+			f.goal, f.reread, f.doubted, f.at.Marking = nil, false, "", f.marking
 		}
 		t := f.tally
 		t.at, t.delivered = f.at, t.delivered+f.consumed

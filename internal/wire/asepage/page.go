@@ -15,6 +15,8 @@ const (
 // Header is what a page says of itself.
 type Header struct {
 	Number uint32
+	// Next follows it in an allpages table, or is zero.
+	Next uint32
 	// Owner is the id of its partition.
 	Owner int32
 	// Timestamp is that of the last change to it.
@@ -34,7 +36,7 @@ func ParseHeader(order binary.ByteOrder, page []byte) (Header, error) {
 		return Header{}, fmt.Errorf("%w: it has only %d bytes", ErrPage, len(page))
 	}
 	return Header{
-		Number: order.Uint32(page), Owner: int32(order.Uint32(page[12:])),
+		Number: order.Uint32(page), Next: order.Uint32(page[4:]), Owner: int32(order.Uint32(page[12:])),
 		Timestamp: uint64(order.Uint16(page[16:]))<<32 | uint64(order.Uint32(page[18:])),
 		Data:      page[25] == 0, slots: int(order.Uint16(page[22:])),
 	}, nil

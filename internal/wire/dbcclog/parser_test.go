@@ -62,7 +62,7 @@ func TestParser_RefusesWhatItDoesNotKnow(t *testing.T) {
 		"another first":        strings.Replace(commit, "(7,2)", "[7:2]", 1),
 		"a line of the row":    strings.Join(lines[:9], "") + lines[10],
 		"half a byte":          strings.Replace(long, "30313233 ", "3031323 ", 1),
-		"an end of no kind":    strings.Replace(commit, "COMMIT", "PREPARED", 1),
+		"an end with no state": strings.Replace(commit, "endstat=", "", 1),
 		"a number that is not": strings.Replace(long, "pageno=801", "pageno=x", 1),
 		"a short timestamp":    strings.Replace(long, "0x000017e1", "0x17e1", 1),
 		"no end":               long + strings.Repeat("x", dbcclog.MaxRecord),
@@ -70,6 +70,15 @@ func TestParser_RefusesWhatItDoesNotKnow(t *testing.T) {
 		_, err := parse(listing)
 		if _, ok := errors.AsType[*dbcclog.SyntaxError](err); !ok || strings.Contains(err.Error(), "0123") {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestParser_EndStates(t *testing.T) {
+	for state, want := range map[string][3]bool{"COMMIT": {0: true}, "ABORT": {1: true}, "PREPARE": {2: true}, "NOVEL": {}} {
+		got, err := parse(strings.Replace(commit, "COMMIT", state, 1))
+		if err != nil || [3]bool{got[0].Committed, got[0].Aborted, got[0].Prepared} != want {
+			t.Errorf("%s: %+v, %v", state, got, err)
 		}
 	}
 }

@@ -6,7 +6,6 @@ package dbcclog
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"time"
 )
@@ -42,8 +41,8 @@ type Record struct {
 
 	// Login is the server's number for whoever began the transaction.
 	Login int32
-	// Committed is for an ENDXACT.
-	Committed bool
+	// An ENDXACT has one of these, or none if its state is not known.
+	Committed, Aborted, Prepared bool
 	// Time is the server's, in microseconds since 1970-01-01, or zero in a language other than English.
 	Time int64
 }
@@ -126,9 +125,8 @@ func (r *Record) parseBody(body []byte) error {
 		return f.err
 	case End:
 		state := f.after("endstat=")
-		if r.Committed, r.Time = bytes.HasPrefix(state, []byte("COMMIT")), parseTime(body); !r.Committed && !bytes.HasPrefix(state, []byte("ABORT")) {
-			return errors.New("it is neither a COMMIT nor an ABORT")
-		}
+		is := func(name string) bool { return bytes.HasPrefix(state, []byte(name)) }
+		r.Committed, r.Aborted, r.Prepared, r.Time = is("COMMIT"), is("ABORT"), is("PREPARE"), parseTime(body)
 		return f.err
 	}
 	var dump []byte

@@ -10,8 +10,8 @@ import (
 
 // Index is an index that has pages of its own.
 type Index struct {
-	ID      int
-	Columns []int // those that are not expressions
+	ID, Partition int
+	Columns       []int // those that are not expressions
 }
 
 // Shape is the definition of a table.

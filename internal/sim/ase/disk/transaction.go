@@ -65,6 +65,11 @@ func (tx *Transaction) note(t *Table, p *page, r record) {
 	if r.page = p.number; r.op != opCompensate { // whose page may since have been put to another use
 		r.index = uint8(p.index)
 	}
+	for _, ix := range t.Indexes {
+		if ix.ID == int(r.index) {
+			r.partition = int32(ix.Partition)
+		}
+	}
 	r.oldStamp = tx.db.stamp(p)
 	r.newStamp = p.stamp
 	tx.db.append(r)

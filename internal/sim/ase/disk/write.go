@@ -121,6 +121,17 @@ func (tx *Transaction) Update(t *Table, c Change, marked bool) {
 	tx.index(t, c, r, r)
 }
 
+// WriteText replaces a long value through its pointer. Only a marked table's row is logged with it.
+func (tx *Transaction) WriteText(t *Table, c Change, marked bool) {
+	r := t.row(c.ID)
+	if r == nil || marked {
+		tx.Update(t, c, marked)
+		return
+	}
+	r.texts = tx.storeTexts(t, r.texts, c.Before, c.After, true)
+	tx.db.wash()
+}
+
 // forward moves a data-only row to a page with so much room. Its home keeps its address.
 func (tx *Transaction) forward(t *Table, r *row, room int) {
 	from := r.page

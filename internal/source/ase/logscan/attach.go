@@ -76,7 +76,7 @@ func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, _ pipeline.Owner
 	if was, known := c.objects.Swap(t.Source, s.object); known && was != s.object {
 		c.account.Forget(logName(was.(int32)))
 	}
-	name := nameOf(t.Source, s.object)
+	name, now := nameOf(t.Source, s.object), s.marking(keyIndex(t))
 	// What the table has waiting must not keep the spool too full for a poll.
 	if how != pipeline.RereadWaiting {
 		c.account.Forget(name.Log)
@@ -89,7 +89,7 @@ func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, _ pipeline.Owner
 	if was, ok := parseMarking(kept.Marking); ok && how == pipeline.RereadWaiting && s.reads(was.tag) {
 		return format.Encode(kept), c.AwaitWriters(ctx, t)
 	}
-	_, err = c.beginHere(ctx, s, name, false)
+	_, err = c.beginHere(ctx, now, name, false)
 	if err == nil {
 		err = c.AwaitWriters(ctx, t)
 	}
@@ -99,18 +99,18 @@ func (c *Capture) Begin(ctx context.Context, t *pipeline.Table, _ pipeline.Owner
 	if err != nil {
 		return "", err
 	}
-	return c.beginHere(ctx, s, name, true)
+	return c.beginHere(ctx, now, name, true)
 }
 
 // beginHere keeps the table's changes from the spool's end. With again, they must have
 // been kept up to there.
-func (c *Capture) beginHere(ctx context.Context, s *shape, name spooled.Name, again bool) (text pipeline.Position, _ error) {
+func (c *Capture) beginHere(ctx context.Context, m marking, name spooled.Name, again bool) (text pipeline.Position, _ error) {
 	err := c.inTurn(ctx, func() error {
 		end, anchored := c.ledger.End()
 		if !anchored || end.Resume == (spooled.Resume{}) || again && c.account.Kept(name).Place == "" {
 			return errStartedAnew
 		}
-		at := spooled.Position{Point: end, Epoch: c.scanner.epochName(), Marking: s.marking().String()}
+		at := spooled.Position{Point: end, Epoch: c.scanner.epochName(), Marking: m.String()}
 		c.account.Begin(name, at)
 		text = format.Encode(at)
 		return nil
@@ -142,9 +142,10 @@ func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, _ pipeline.Owne
 		return err
 	}
 	c.objects.Store(t.Source, s.object)
-	at.Marking = s.marking().String()
-	d := newDecoder(c.host, s, t)
+	c.keys.Store(s.object, keyIndex(t))
+	d, now := newDecoder(c.host, s, t), s.marking(keyIndex(t))
 	a := spooled.Attachment{Table: t, Name: nameOf(t.Source, s.object), At: at, Reread: reread, Images: d, Converges: c.paged(s), KeyIndex: keyIndex(t)}
+	a.Marking, a.Doubt = now.String(), now.doubt(was)
 	if filter, err := ase.TableFilter(t); err != nil {
 		return err
 	} else if filter != nil {

@@ -200,7 +200,7 @@ func (c *Station) checkTable(h host, t *pipeline.Table, s *shape) (f findings) {
 	switch {
 	case len(t.Key) == 0:
 		f.add(pipeline.Unmet, keyless, "alter table "+name+" add primary key (COLUMNS)")
-	case !marks && !slices.Contains(slices.Collect(maps.Values(s.indexes)), keyIndex(t)):
+	case !marks && !s.hasIndex(keyIndex(t)):
 		f.add(pipeline.Unmet, "no unique index has just the columns of its key, and only one shows when an update changes a key; create one, or set source.logscan.mark",
 			fmt.Sprintf("create unique index %s on %s (%s)", ase.Quote(t.Source.Table+"_key"), name, ase.List(t.Key, func(i int) string { return ase.Quote(t.Column(i).Name) })))
 		fallthrough

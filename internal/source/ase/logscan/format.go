@@ -102,16 +102,31 @@ type marking struct {
 	object int32
 	tag    tag
 	marked bool
+	// partitions and keyIndex are digests of which ones it had.
+	partitions, keyIndex uint32
 }
 
-const markingForm = "%d-%d-%x-%t"
+const markingForm = "%d-%d-%x-%t-%x-%x"
 
 func (m marking) String() string {
-	return fmt.Sprintf(markingForm, m.object, m.tag.columns, m.tag.digest, m.marked)
+	return fmt.Sprintf(markingForm, m.object, m.tag.columns, m.tag.digest, m.marked, m.partitions, m.keyIndex)
+}
+
+const rebuilt = "it has been rebuilt, as by reorg rebuild, create clustered index or alter table"
+
+// doubt says why the log may not have all that was done to the table since it was as before.
+func (m marking) doubt(before marking) string {
+	switch {
+	case m.partitions != before.partitions:
+		return rebuilt
+	case m.keyIndex != before.keyIndex && (!m.marked || !before.marked):
+		return "the index of its key has been dropped or created, and without that the log does not show a key that is changed in place"
+	}
+	return ""
 }
 
 func parseMarking(text string) (m marking, ok bool) {
-	_, err := fmt.Sscanf(text, markingForm, &m.object, &m.tag.columns, &m.tag.digest, &m.marked)
+	_, err := fmt.Sscanf(text, markingForm, &m.object, &m.tag.columns, &m.tag.digest, &m.marked, &m.partitions, &m.keyIndex)
 	return m, err == nil
 }
 

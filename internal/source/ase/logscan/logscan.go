@@ -71,6 +71,8 @@ type Station struct {
 	turn chan struct{}
 	// sampled has the ids of the tables whose pages have been compared with their rows.
 	sampled sync.Map
+	// unsampled has a *deferredSample for each of the others, by its id.
+	unsampled sync.Map
 }
 
 // Capture implements [pipeline.LogCapture] and [pipeline.LogHolder] for one target.
@@ -85,6 +87,8 @@ type Capture struct {
 	owner   pipeline.Owner
 	// objects has the id under which each table is kept, by its change.Name.
 	objects sync.Map
+	// keys has the keyIndex of each that is attached, by that id.
+	keys sync.Map
 }
 
 var (
@@ -128,6 +132,7 @@ func (c *Station) open(ctx context.Context) (err error) {
 		return err
 	}
 	c.sampled.Clear()
+	c.unsampled.Clear()
 	c.scanner, c.stop = newScanner(c), func() {}
 	return nil
 }
@@ -285,7 +290,9 @@ func (o origin) Markings(ctx context.Context) (map[int64]spooled.Marking, error)
 	shapes, err := o.host.readShapes(ctx, o.source, objects)
 	markings := make(map[int64]spooled.Marking, len(shapes))
 	for object, s := range shapes {
-		markings[int64(object)] = spooled.Marking{Name: s.name, Token: s.marking().String()}
+		if key, attached := o.keys.Load(object); attached {
+			markings[int64(object)] = spooled.Marking{Name: s.name, Token: s.marking(key.(string)).String()}
+		}
 	}
 	return markings, err
 }

@@ -63,9 +63,10 @@ func (r *reading) abandon() {
 
 var errDiverged = errors.New("the log is not the one that was read before")
 
-// The ids of sysobjects and syscolumns.
+// The ids of system tables.
 const (
 	sysobjects = 1
+	sysindexes = 2
 	syscolumns = 3
 )
 
@@ -83,11 +84,13 @@ func (r *reading) take(record *dbcclog.Record) error {
 			tx.abort()
 		}
 		r.begin(record.Session).login = r.logins[record.Login]
+	case record.Name == dbcclog.End && !record.Committed && !record.Aborted:
+		return r.undecided(tx, record)
 	case record.Name == dbcclog.End:
 		return r.end(tx, record)
 	case r.kept[record.Object] != nil && r.shapes[record.Object] != nil:
 		return r.change(tx, record)
-	case tx != nil && (record.Object == sysobjects || record.Object == syscolumns):
+	case tx != nil && (record.Object == sysobjects || record.Object == sysindexes || record.Object == syscolumns):
 		tx.ddl, tx.altered = true, tx.altered || record.Object == syscolumns
 	}
 	return nil
@@ -153,16 +156,25 @@ func (r *reading) add(tx *transaction, object int32, op byte, data []byte) error
 	return tx.spooled(r.store).Add(at[:], r.buf)
 }
 
-// stop gives a table a gap at the record in hand, whatever becomes of its transaction.
-func (r *reading) stop(object int32, cause string) error {
+// stop gives tables a gap at the record in hand, whatever becomes of its transaction.
+func (r *reading) stop(cause string, objects ...int32) error {
 	var alone transaction
 	defer alone.abort()
-	if err := r.add(&alone, object, spooled.OpGap, []byte(cause)); err != nil {
+	if err := r.addGaps(&alone, cause, objects); err != nil || alone.rows == nil {
 		return err
 	}
 	rows := alone.rows
 	r.firm, alone.rows = r.cursor, nil
 	return r.commit(rows, &spooled.Header{})
+}
+
+func (r *reading) addGaps(tx *transaction, cause string, objects []int32) error {
+	for _, object := range objects {
+		if err := r.add(tx, object, spooled.OpGap, []byte(cause)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // commit spools rows at the last commit of the log, unless the spool has got that far.

@@ -37,7 +37,9 @@ func newBench(t *testing.T) *bench {
 	t.Cleanup(func() { _ = s.ledger.Close() })
 	s.enter(1, "")
 	s.shapes[benchTable] = &shape{
-		digests: []uint32{0}, indexes: map[int]string{2: "id", 3: ""}, layout: asepage.NewLayout(binary.BigEndian, false, []asepage.Column{{Size: 1}}),
+		digests: []uint32{0}, order: binary.BigEndian,
+		indexes: map[int]index{2: {key: "id", partitions: []int32{0}}, 3: {partitions: []int32{0}}, 4: {partitions: []int32{44}}},
+		layout:  asepage.NewLayout(binary.BigEndian, false, []asepage.Column{{Size: 1}}),
 	}
 	first := mark{ordinal: 1}
 	b := &bench{t: t, reading: newReading(s, spooled.Point{Resume: trail{from: first, through: first}.stored()})}
@@ -55,7 +57,8 @@ func (b *bench) play(script string) {
 		b.stamp++
 		record, row := dbcclog.Record{Object: benchTable, New: b.stamp}, byte(0)
 		_, _ = fmt.Sscan(line, &record.Session.Page, &record.Name, &record.Page, &row, &record.Index) // the last may be left out
-		if record.Row, record.Committed = []byte{0, 0, row}, record.Name == "COMMIT"; record.Committed || record.Name == "ABORT" {
+		record.Committed, record.Aborted, record.Prepared = record.Name == "COMMIT", record.Name == "ABORT", record.Name == "PREPARE"
+		if record.Row = []byte{0, 0, row}; record.Committed || record.Aborted || record.Prepared {
 			record.Name = dbcclog.End
 		}
 		if err := b.take(&record); err != nil {
@@ -114,6 +117,16 @@ func TestReading_Spools(t *testing.T) {
 		"and changed back":                 {"1 MODIFY 7; 1 IDELETE 9 0 2; 1 CLR 9 0 2; 1 CLR 7; 1 COMMIT", ""},
 		"another column of an index":       {"1 MODIFY 7; 1 IDELETE 9 0 3; 1 DELETE 7 1; 1 IDELETE 9 0 2; 1 COMMIT", "d1"},
 		"a long value alone":               {"1 TEXTINSERT 20 0 255; 1 COMMIT", "?"},
+		"and another row inserted":         {"1 TEXTINSERT 20 0 255; 1 INSERT 7 1; 1 MODIFY 7; 1 COMMIT", "i1 ?"},
+		"and another deleted":              {"1 TEXTINSERT 20 0 255; 1 DELETE 7 1; 1 MODIFY 7; 1 COMMIT", "d1 ?"},
+		"and an update that is undone":     {"1 TEXTINSERT 20 0 255; 1 MODIFY 7; 1 CLR 7; 1 COMMIT", "?"},
+		"a long value with its update":     {"1 TEXTINSERT 20 0 255; 1 MODIFY 7; 1 COMMIT", ""},
+		"both undone":                      {"1 TEXTINSERT 20 0 255; 1 MODIFY 7; 1 CLR 7; 1 CLR 20 0 255; 1 COMMIT", ""},
+		"an earlier index of that id":      {"1 MODIFY 7; 1 IDELETE 9 0 4; 1 COMMIT", "k"},
+		"prepared and committed":           {"1 INSERT 7 1; 1 PREPARE; 2 INSERT 7 2; 2 COMMIT; 1 COMMIT", "i2 i1"},
+		"prepared and aborted":             {"1 INSERT 7 1; 1 PREPARE; 1 ABORT", ""},
+		"an unknown end":                   {"1 INSERT 7 1; 1 ENDXACT", "g"},
+		"one of other tables":              {"1 BEGINXACT; 1 ENDXACT; 2 INSERT 7 2; 2 COMMIT", "i2"},
 		"an unknown record":                {"1 INSERT 7 1; 1 NOVEL 7; 1 ABORT", "g"},
 	} {
 		b := newBench(t)
@@ -167,6 +180,21 @@ func TestReading_ResumesBeforeWhatIsUnsettled(t *testing.T) {
 	expect("2 CLR 7; 2 ABORT", 16)
 }
 
+func TestReading_UndecidedTransactionsLetTheLogGo(t *testing.T) {
+	b := newBench(t)
+	b.play("1 BEGINXACT; 1 PREPARE; 2 BEGINXACT; 2 ENDXACT; 3 INSERT 7 1; 3 PREPARE; 4 BEGINXACT")
+	for _, c := range []struct {
+		now  int64
+		open int
+		want string
+	}{{1, 2, ""}, {longestPrepared.Microseconds(), 2, ""}, {longestPrepared.Microseconds() + 1, 1, "g"}} {
+		err := (&scanner{now: c.now}).spoolOwn(b.reading, func(own *transaction) error { return b.expire(own, c.now) })
+		if err != nil || b.begun.Len() != c.open || b.records() != c.want {
+			t.Errorf("at %d: %d are open, with %q, %v", c.now, b.begun.Len(), b.records(), err)
+		}
+	}
+}
+
 func TestReading_NoticesAnotherLog(t *testing.T) {
 	b := newBench(t)
 	b.expected = markOf(&dbcclog.Record{Name: dbcclog.End, Time: 1}, 2)
@@ -176,7 +204,7 @@ func TestReading_NoticesAnotherLog(t *testing.T) {
 }
 
 func FuzzPosition(f *testing.F) {
-	at := spooled.Position{Epoch: "1", Marking: marking{object: -7, tag: tag{3, 0xfe}, marked: true}.String(), Owed: "AWE"}
+	at := spooled.Position{Epoch: "1", Marking: marking{object: -7, tag: tag{3, 0xfe}, marked: true, partitions: 0xab, keyIndex: 0xcd}.String(), Owed: "AWE"}
 	at.Place, at.Resume = placeAt(9, 1), trail{from: mark{5, dbcclog.ID{Page: 1, Row: 2}, 3}}.stored()
 	if got, _, err := parsePosition(format.Encode(at)); err != nil || got != at {
 		f.Fatalf("%+v, %v", got, err)

@@ -7,75 +7,161 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
+	"github.com/syphon-cdc/syphon/internal/source/ase/logscan/proof"
 	"github.com/syphon-cdc/syphon/internal/source/spooled"
 	"github.com/syphon-cdc/syphon/internal/wire/asepage"
 )
 
-// mostSamples bounds the partitions of a table whose first pages are compared.
-const mostSamples = 4
+const (
+	// mostSamples bounds the partitions of a table that are tried, and mostFurther the pages of each.
+	mostSamples = 4
+	mostFurther = 32
+	// resample is the wait after a fetched page could not be compared.
+	resample = time.Minute
+)
 
 // mismatch is a page that does not agree with the table. It quotes no value.
 type mismatch string
 
 func (m mismatch) Error() string { return string(m) }
 
-// confirmPages compares pages of the table with the same rows over SQL, once in a run. A
-// page that differs is believed only if checkpoints leave it as it is.
+const misread = "its pages are not read rightly, since %w; make sure that the broker serves the source's live devices, and run `syphon selftest FILE`"
+
+// deferredSample is a table none of whose rows could be compared at its start.
+type deferredSample struct {
+	table *pipeline.Table
+	next  time.Time
+}
+
+// confirmPages compares rows on pages of the table with the same over SQL, once in a run.
+// If it finds none to compare, it leaves that to confirmFetched.
 func (c *Station) confirmPages(ctx context.Context, t *pipeline.Table, s *shape) error {
 	if _, done := c.sampled.Load(s.object); done || !c.paged(s) {
 		return nil
 	}
 	unfiltered, settings := *t, *t.Settings
 	settings.Where, unfiltered.Settings = "", &settings
-	var last [][]byte
-	for try := 1; ; try++ {
-		partitions := s.partitions[:min(len(s.partitions), mostSamples)]
-		var numbers []uint32
-		for _, p := range partitions {
-			numbers = append(numbers, p.firstPage)
-		}
-		copies, err := c.disk.read(ctx, numbers)
-		for i := 0; err == nil && i < len(copies); i++ {
-			err = c.comparePage(ctx, &unfiltered, s, partitions[i], copies[i])
-		}
-		_, differs := errors.AsType[mismatch](err)
-		_, badRow := errors.AsType[*change.TableError](err)
-		switch {
-		case differs && try > 2 && slices.EqualFunc(copies, last, bytes.Equal):
-			return fmt.Errorf("its pages are not read rightly, since %w; make sure that the broker serves the source's live devices, and run `syphon selftest FILE`", err)
-		case differs && try <= mostTries:
-		case err == nil:
-			c.sampled.Store(s.object, true)
-			return nil
-		case differs, badRow, errors.Is(err, pipeline.ErrBlocked):
-			c.log.Info("its pages could not be compared with its rows, which are in use or cannot be read", "table", t.Source)
-			return nil
-		default:
-			return err
-		}
-		// Delivering may be what frees a full log.
-		if last, err = copies, c.disk.checkpoint(ctx); errors.Is(err, errLogFull) {
-			return nil
+	for i := range min(len(s.partitions), mostSamples) {
+		agrees, err := c.confirmPartition(ctx, &unfiltered, i)
+		if _, differs := errors.AsType[mismatch](err); differs {
+			return fmt.Errorf(misread, err)
 		} else if err != nil {
 			return err
 		}
-		if s, err = c.shapeOf(ctx, t); err != nil {
-			return err
+		if agrees {
+			c.sampled.Store(s.object, true)
+			c.unsampled.Delete(s.object)
+			return nil
+		}
+	}
+	c.unsampled.Store(s.object, &deferredSample{table: &unfiltered})
+	c.log.Warn("its first pages have no rows that can be compared with a query's now, so the first that is updated will be compared", "table", t.Source)
+	return nil
+}
+
+// confirmPartition goes on from the first page until rows agree. Data-only pages have no
+// chain, and a neighbour may have been freed with its rows on it, so that may differ.
+func (c *Station) confirmPartition(ctx context.Context, t *pipeline.Table, i int) (bool, error) {
+	return c.compareSettled(ctx, func() ([]byte, bool, error) {
+		s, err := c.shapeOf(ctx, t)
+		if err != nil || i >= len(s.partitions) {
+			return nil, false, err
+		}
+		p := s.partitions[i]
+		var seen []byte
+		for number, n := p.firstPage, 0; number != 0 && n < mostFurther; n++ {
+			sure := n == 0 || s.scheme == proof.AllPages
+			copies, err := c.disk.read(ctx, []uint32{number})
+			if err != nil && sure {
+				return nil, false, err
+			} else if err != nil {
+				break // the device may end here
+			}
+			seen = append(seen, copies[0]...)
+			agrees, err := c.comparePage(ctx, t, s, p.id, number, copies[0])
+			if _, differs := errors.AsType[mismatch](err); agrees || err != nil && (sure || !differs) {
+				return seen, agrees, err
+			}
+			if number++; s.scheme == proof.AllPages {
+				h, _ := asepage.ParseHeader(c.host.order, copies[0]) // comparePage has read it
+				number = h.Next
+			}
+		}
+		return seen, false, nil
+	})
+}
+
+// compareSettled believes a mismatch only if checkpoints leave the pages that were seen as they are.
+func (c *Station) compareSettled(ctx context.Context, compare func() (seen []byte, agrees bool, err error)) (bool, error) {
+	var last []byte
+	for try := 1; ; try++ {
+		seen, agrees, err := compare()
+		if _, differs := errors.AsType[mismatch](err); !differs || try > 2 && bytes.Equal(seen, last) {
+			return agrees, err
+		} else if try > mostTries {
+			return false, nil
+		}
+		// Delivering may be what frees a full log.
+		if last, err = seen, c.disk.checkpoint(ctx); errors.Is(err, errLogFull) {
+			return false, nil
+		} else if err != nil {
+			return false, err
 		}
 	}
 }
 
-func (c *Station) comparePage(ctx context.Context, t *pipeline.Table, s *shape, p partition, data []byte) error {
+type witness struct {
+	page      uint32
+	partition int32
+}
+
+// confirmFetched compares a page that has been fetched of each table that still needs it, which
+// may have been before the table was attached. The page may have been freed since, so a mismatch
+// only has the table repaired.
+func (s *scanner) confirmFetched(ctx context.Context) error {
+	for object, w := range s.witnesses {
+		stored, _ := s.unsampled.Load(object)
+		sample, _ := stored.(*deferredSample)
+		table := s.shapes[object]
+		if sample == nil || table == nil || time.Now().Before(sample.next) {
+			continue
+		}
+		agrees, err := s.compareSettled(ctx, func() ([]byte, bool, error) {
+			copies, err := s.disk.read(ctx, []uint32{w.page})
+			if err != nil {
+				return nil, false, err
+			}
+			agrees, err := s.comparePage(ctx, sample.table, table, w.partition, w.page, copies[0])
+			return copies[0], agrees, err
+		})
+		switch _, differs := errors.AsType[mismatch](err); {
+		case differs:
+			s.reading.watch.doubts[object] = fmt.Errorf(misread, err).Error()
+			delete(s.witnesses, object)
+		case agrees:
+			s.sampled.Store(object, true)
+			s.unsampled.Delete(object)
+			delete(s.witnesses, object)
+		default: // a fault of this table's query must not hold up the others
+			sample.next = time.Now().Add(resample)
+		}
+	}
+	return ctx.Err()
+}
+
+// comparePage reports false, and no error, if the page has no rows that can be compared now.
+func (c *Station) comparePage(ctx context.Context, t *pipeline.Table, s *shape, partition int32, number uint32, data []byte) (agrees bool, _ error) {
 	h, err := asepage.ParseHeader(c.host.order, data)
-	if err != nil || h.Number != p.firstPage || h.Owner != p.id && h.Owner != s.object || !h.Data {
-		return mismatch(fmt.Sprintf("what the broker gives for page %d does not call itself that page of this table", p.firstPage))
+	if err != nil || h.Number != number || h.Owner != partition && h.Owner != s.object || !h.Data {
+		return false, mismatch(fmt.Sprintf("what the broker gives for page %d does not call itself that page of this table", number))
 	}
 	rows, err := s.layout.Rows(data)
 	if err != nil {
-		return mismatch(fmt.Sprintf("page %d cannot be decoded (%v)", p.firstPage, err))
+		return false, mismatch(fmt.Sprintf("page %d cannot be decoded (%v)", number, err))
 	}
 	var stored change.Batch
 	var faults []spooled.Fault
@@ -89,7 +175,10 @@ func (c *Station) comparePage(ctx context.Context, t *pipeline.Table, s *shape, 
 		}
 	}
 	if i := slices.IndexFunc(faults, func(f spooled.Fault) bool { return errors.Is(f.Err, errUnreadable) }); i >= 0 {
-		return mismatch(fmt.Sprintf("page %d has a value that column %s cannot have", p.firstPage, t.Column(faults[i].Column).Name))
+		return false, mismatch(fmt.Sprintf("page %d has a value that column %s cannot have", number, t.Column(faults[i].Column).Name))
+	}
+	if len(unmatched) == 0 {
+		return false, nil
 	}
 	var differing error
 	lookup := &pipeline.Lookup{Table: t, Keys: slices.Sorted(maps.Keys(unmatched)), Glance: true, Visit: func(read *change.Batch) error {
@@ -99,17 +188,20 @@ func (c *Station) comparePage(ctx context.Context, t *pipeline.Table, s *shape, 
 			delete(unmatched, want.Key())
 			for i := range t.Columns {
 				if !got.Unavailable(i) && !bytes.Equal(got.AppendCell(nil, i), want.AppendCell(nil, i)) {
-					differing = mismatch(fmt.Sprintf("page %d has another value in column %s than a query gives", p.firstPage, t.Column(i).Name))
+					differing = mismatch(fmt.Sprintf("page %d has another value in column %s than a query gives", number, t.Column(i).Name))
 				}
 			}
 		}
 		return nil
 	}}
-	switch c.source.Lookup(ctx, lookup); {
+	c.source.Lookup(ctx, lookup)
+	switch _, badRow := errors.AsType[*change.TableError](lookup.Err); {
+	case badRow, errors.Is(lookup.Err, pipeline.ErrBlocked):
+		return false, nil
 	case lookup.Err != nil:
-		return lookup.Err
+		return false, lookup.Err
 	case len(unmatched) > 0:
-		return mismatch(fmt.Sprintf("page %d has %d rows that a query does not find", p.firstPage, len(unmatched)))
+		return false, mismatch(fmt.Sprintf("page %d has %d rows that a query does not find", number, len(unmatched)))
 	}
-	return differing
+	return differing == nil, differing
 }

@@ -31,6 +31,8 @@ type scanner struct {
 	now    int64
 	shapes map[int32]*shape
 	logins map[int32]string
+	// witnesses has the last page fetched of each table whose pages are yet to be compared.
+	witnesses map[int32]witness
 	// owed are the goals that the next beat meets.
 	owed []*atomic.Int64
 	// reached is the ordinal of the last record read, and began that after which the reading began.
@@ -47,7 +49,7 @@ type scanner struct {
 }
 
 func newScanner(c *Station) *scanner {
-	return &scanner{Station: c, goal: new(atomic.Int64), shapes: map[int32]*shape{}, logins: map[int32]string{}}
+	return &scanner{Station: c, goal: new(atomic.Int64), shapes: map[int32]*shape{}, logins: map[int32]string{}, witnesses: map[int32]witness{}}
 }
 
 func (s *scanner) condition() (behind time.Time, trouble error) {
@@ -133,6 +135,9 @@ func (s *scanner) poll(ctx context.Context) (err error) {
 		return err
 	}
 	if err := s.settle(ctx); err != nil {
+		return err
+	}
+	if err := s.expirePrepared(ctx); err != nil {
 		return err
 	}
 	return s.write(ctx, nil, s.beat)

@@ -57,6 +57,9 @@ func (s *scanner) settle(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := s.confirmFetched(ctx); err != nil {
+		return err
+	}
 	if len(w.doubts) > 0 {
 		if err := s.write(ctx, nil, s.spoolDoubts); err != nil {
 			return err
@@ -179,6 +182,9 @@ func (s *scanner) takeKeys(own *transaction, key pageKey, data []byte) error {
 	}
 	p.fault, p.tries, p.taken, p.fetched = f, p.tries+1, f == sound, dbcclog.Timestamp(h.Timestamp)
 	r.watch.due.pages[key] = p
+	if _, done := s.sampled.Load(key.object); !done && len(rows) > 0 && !p.freed {
+		s.witnesses[key.object] = witness{key.number, p.partition}
+	}
 	for _, row := range rows {
 		r.image = append(table.tag().append(r.image[:0]), row...)
 		if err := r.add(own, key.object, spooled.OpRefresh, r.image); err != nil {

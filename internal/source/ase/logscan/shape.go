@@ -54,11 +54,20 @@ type shape struct {
 	compression int64
 	columns     []column
 	layout      *asepage.Layout
+	order       binary.ByteOrder
 	// digests has one for each number of the first columns, from 0.
 	digests []uint32
-	// indexes has the key of each index by its id, as indexKey gives it, or "" unless it is unique.
-	indexes    map[int]string
+	// indexes are by their ids, which ASE uses again.
+	indexes    map[int]index
 	partitions []partition
+}
+
+type index struct {
+	// key is as indexKey gives it, or "" unless the index is unique.
+	key string
+	// created and partitions tell it from an earlier one of its id.
+	created    string
+	partitions []int32
 }
 
 type column struct {
@@ -97,7 +106,23 @@ func (s *shape) tag() tag {
 	return tag{columns: uint16(len(s.columns)), digest: s.digests[len(s.columns)]}
 }
 
-func (s *shape) marking() marking { return marking{object: s.object, tag: s.tag(), marked: s.marked} }
+// marking takes the table's key as indexKey gives it.
+func (s *shape) marking(key string) marking {
+	var partitions, indexes []byte
+	for _, p := range s.partitions {
+		partitions = be.AppendUint32(partitions, uint32(p.id))
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.indexes)) {
+		if ix := s.indexes[id]; ix.key == key {
+			indexes = fmt.Appendf(indexes, "%d %x %d;", id, ix.created, ix.partitions)
+		}
+	}
+	return marking{object: s.object, tag: s.tag(), marked: s.marked, partitions: crc32.ChecksumIEEE(partitions), keyIndex: crc32.ChecksumIEEE(indexes)}
+}
+
+func (s *shape) hasIndex(key string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.indexes)), func(ix index) bool { return ix.key == key })
+}
 
 // reads reports whether rows that were stored that way still can be. Only columns that
 // allow NULL are added without every row being written anew.
@@ -127,7 +152,7 @@ func (h host) readShapes(ctx context.Context, source *ase.Source, objects []int3
 		for i, c := range s.columns {
 			stored[i] = c.Column
 		}
-		s.layout = asepage.NewLayout(h.order, s.scheme != proof.AllPages, stored)
+		s.layout, s.order = asepage.NewLayout(h.order, s.scheme != proof.AllPages, stored), h.order
 	}
 	return shapes, nil
 }
@@ -137,7 +162,7 @@ func readGroup(ctx context.Context, source *ase.Source, ids string, shapes map[i
 	err := source.Rows(ctx, "select id, schemacnt, sysstat2, user_name(uid), name, sysstat, sysstat3 from sysobjects where type = 'U' and id in ("+ids+")", func(q *ase.Query) {
 		s := &shape{
 			object: int32(q.Int(0)), stamp: stamp{q.Int(1), q.Int(2)}, name: change.Name{Schema: q.String(3), Table: q.String(4)},
-			scheme: proof.AllPages, marked: q.Int(5)&logged.StatMarked != 0, compression: q.Int(6) & compressedAny, digests: []uint32{0}, indexes: map[int]string{},
+			scheme: proof.AllPages, marked: q.Int(5)&logged.StatMarked != 0, compression: q.Int(6) & compressedAny, digests: []uint32{0}, indexes: map[int]index{},
 		}
 		if q.Int(2)&lockDataRows != 0 {
 			s.scheme, s.digests[0] = proof.DataRows, 1
@@ -155,8 +180,8 @@ func readGroup(ctx context.Context, source *ase.Source, ids string, shapes map[i
 		read func(*shape, *ase.Query)
 	}{
 		{"select id, name, type, length, prec, scale, offset, status, status2, computedcol, encrtype, inrowlen, lobcomp_lvl from syscolumns where id in (" + ids + ") order by id, colid", (*shape).addColumn},
-		{"select i.id, i.indid, i.status" + keys.String() + " from sysindexes i, sysobjects o where i.id = o.id and i.indid between 1 and 254 and o.id in (" + ids + ")", (*shape).addIndex},
-		{"select id, partitionid, firstpage from syspartitions where indid <= 1 and id in (" + ids + ")", (*shape).addPartition},
+		{"select i.id, i.indid, i.status, i.crdate" + keys.String() + " from sysindexes i, sysobjects o where i.id = o.id and i.indid between 1 and 254 and o.id in (" + ids + ")", (*shape).addIndex},
+		{"select id, partitionid, firstpage, indid from syspartitions where id in (" + ids + ") order by partitionid", (*shape).addPartition},
 	} {
 		if err != nil {
 			break
@@ -192,14 +217,21 @@ func (s *shape) addColumn(q *ase.Query) {
 
 func (s *shape) addIndex(q *ase.Query) {
 	var columns []string
-	for n := 0; q.Int(2)&indexUnique != 0 && n < mostIndexColumns && q.String(3+n) != ""; n++ {
-		columns = append(columns, q.String(3+n))
+	for n := 0; q.Int(2)&indexUnique != 0 && n < mostIndexColumns && q.String(4+n) != ""; n++ {
+		columns = append(columns, q.String(4+n))
 	}
-	s.indexes[int(q.Int(1))] = indexKey(columns)
+	s.indexes[int(q.Int(1))] = index{key: indexKey(columns), created: string(q.Values()[3])}
 }
 
 func (s *shape) addPartition(q *ase.Query) {
-	s.partitions = append(s.partitions, partition{id: int32(q.Int(1)), firstPage: uint32(q.Int(2))})
+	id, of := int32(q.Int(1)), int(q.Int(3))
+	if of <= lastDataIndex {
+		s.partitions = append(s.partitions, partition{id: id, firstPage: uint32(q.Int(2))})
+	}
+	if ix, known := s.indexes[of]; known {
+		ix.partitions = append(ix.partitions, id)
+		s.indexes[of] = ix
+	}
 }
 
 // refreshShapes brings those of the objects up to date. One that is gone is removed.

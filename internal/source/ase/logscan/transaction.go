@@ -61,6 +61,9 @@ type transaction struct {
 	login  string
 	// ddl is set once it has written to the catalog, and altered if to syscolumns.
 	ddl, altered bool
+	// prepared is set while it waits for its coordinator, since that time of the source's, if known.
+	prepared bool
+	since    int64
 
 	// rows is nil until there are any, of which the last was added at that ordinal.
 	rows  *spool.Tx
@@ -75,6 +78,8 @@ type step struct {
 	ordinal uint64
 	page    pageKey
 	kind    kind
+	// longs counts the pages of long values that it accounts for.
+	longs int32
 }
 
 // work is what a transaction has done to one table.
@@ -82,9 +87,8 @@ type work struct {
 	// cause says why the spool may not have all of it.
 	cause string
 	// leaving and arriving count the rows of a deferred update that are yet to be applied.
-	leaving, arriving int
-	// long is set while a long value has been written, and no row since.
-	long                                     bool
+	leaving, arriving                        int
+	long                                     longWork
 	hasRows, updated, truncated, reorganised bool
 
 	// Since the last update in place, deleted rows have gone, and unindexed entries of
@@ -127,10 +131,10 @@ func (w *work) doubt(tx *transaction) string {
 		return w.cause
 	case w.leaving != 0 || w.arriving != 0:
 		return fmt.Sprintf("a deferred update in the transaction of record %s is not whole in the log", tx.session)
-	case w.long:
+	case w.long.loose > 0:
 		return "a long value has been written without its row, as by writetext"
 	case tx.altered && len(w.freed) > 0 && !w.truncated:
-		return "alter table has written its rows anew"
+		return rebuilt
 	case w.allocations > 1 && !w.hasRows && !w.truncated && !w.reorganised:
 		return "it has been given pages with no rows in the log, as by a fast bcp"
 	}
@@ -141,7 +145,7 @@ func (w *work) doubt(tx *transaction) string {
 func (r *reading) change(tx *transaction, record *dbcclog.Record) error {
 	k, onData := kinds[record.Name], record.Index <= lastDataIndex
 	if k == unknown || k < truncates && !onData {
-		return r.stop(record.Object, fmt.Sprintf("the log has a record of an unknown kind, %s, at %s", record.Name, record.At))
+		return r.stop(fmt.Sprintf("the log has a record of an unknown kind, %s, at %s", record.Name, record.At), record.Object)
 	}
 	if tx == nil {
 		tx = r.begin(record.Session)
@@ -154,7 +158,7 @@ func (r *reading) change(tx *transaction, record *dbcclog.Record) error {
 	case k == unindexes:
 		return r.unindex(tx, w, record)
 	case k == writesLong, k == updates && !onData:
-		w.long = true
+		w.long.write(record.Page)
 		return nil
 	case k == indexes, !onData && k != truncates:
 		return nil
@@ -166,13 +170,13 @@ func (r *reading) change(tx *transaction, record *dbcclog.Record) error {
 	}
 	tx.steps = append(tx.steps, step{ordinal: r.cursor.ordinal, page: pageOf(record), kind: k})
 	r.follow(tx, w, k, record)
-	return r.apply(tx, w, k, record)
+	err := r.apply(tx, w, k, record)
+	tx.steps[len(tx.steps)-1].longs = w.long.account(k, r.shapes[record.Object], &r.row)
+	return err
 }
 
 func (r *reading) apply(tx *transaction, w *work, k kind, record *dbcclog.Record) error {
-	if k < truncates || k == updates {
-		w.long, w.hasRows = false, true
-	}
+	w.hasRows = w.hasRows || k < truncates || k == updates
 	if (k == leaves || k == arrives) && w.leaving == 0 && w.arriving == 0 {
 		if err := r.add(tx, record.Object, spooled.OpStatement, nil); err != nil {
 			return err
@@ -227,7 +231,7 @@ func (r *reading) addRow(tx *transaction, op byte, record *dbcclog.Record) error
 		err = fmt.Errorf("it has %d bytes, and its columns take %d", len(record.Row), r.row.Size)
 	}
 	if err != nil {
-		return r.stop(record.Object, fmt.Sprintf("the row of log record %s cannot be read, as when the table has been altered since (%v)", record.At, err))
+		return r.stop(fmt.Sprintf("the row of log record %s cannot be read, as when the table has been altered since (%v)", record.At, err), record.Object)
 	}
 	r.image = append(s.tag().append(r.image[:0]), record.Row[:r.row.Size]...)
 	return r.add(tx, record.Object, op, r.image)
@@ -241,7 +245,13 @@ func (r *reading) unindex(tx *transaction, w *work, record *dbcclog.Record) erro
 	if w.unindexed == nil {
 		w.unindexed = map[int]int{}
 	}
-	key, known := r.shapes[record.Object].indexes[record.Index]
+	// The record may be of an earlier index with that id, which could have been the key's.
+	var key string
+	ix := r.shapes[record.Object].indexes[record.Index]
+	known := slices.Contains(ix.partitions, record.Partition)
+	if known {
+		key = ix.key
+	}
 	if w.unindexed[record.Index]++; w.unindexed[record.Index] <= w.deleted || known && key == "" || slices.Contains(w.rekeyed, record.Index) {
 		return nil
 	}
@@ -253,7 +263,9 @@ func (r *reading) unindex(tx *transaction, w *work, record *dbcclog.Record) erro
 // over steps that have spooled nothing. Where it does not match, nothing is guessed.
 func (r *reading) undo(tx *transaction, w *work, record *dbcclog.Record) {
 	page := pageOf(record)
-	w.long, w.undone, w.rekeyed = false, true, nil
+	if w.undone, w.rekeyed = true, nil; record.Index == longIndex {
+		w.long.undo()
+	}
 	if record.Index > lastDataIndex {
 		return
 	}
@@ -263,6 +275,9 @@ func (r *reading) undo(tx *transaction, w *work, record *dbcclog.Record) {
 			if w.count(s.kind, -1); tx.rows != nil && tx.added >= s.ordinal {
 				tx.rows.Undo(be.AppendUint64(nil, s.ordinal), be.AppendUint64(nil, math.MaxUint64))
 				tx.added = s.ordinal - 1
+			}
+			for _, undone := range tx.steps[i:] {
+				tx.workOn(undone.page.object).long.loose += int(undone.longs)
 			}
 			tx.steps = tx.steps[:i]
 			return
