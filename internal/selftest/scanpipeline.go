@@ -2,6 +2,7 @@ package selftest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/connect"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
@@ -93,6 +95,10 @@ func (l *lab) needRequirements() {
 // scanned is catchUp on the case's pipeline, which must have had no doubt of what it read.
 func (l *lab) scanned(table string) []byte {
 	lines := l.shared.catchUp(l, table)
+	// A table with a gap has nothing waiting a moment before its status says that it has stopped.
+	if fault, stopped := l.doubts.stops.Load(table); stopped {
+		l.check("running the pipeline", quoting(errors.New(fault.(string))))
+	}
 	if doubt := l.doubts.first.Load(); doubt != nil {
 		l.failf("%s", *doubt)
 	}
@@ -105,6 +111,8 @@ type doubts struct {
 	first atomic.Pointer[string]
 	// causes has each one as a key.
 	causes sync.Map
+	// stops has the error of each table that has stopped, by its name.
+	stops sync.Map
 }
 
 func (d *doubts) has(words string) bool {
@@ -123,6 +131,11 @@ func (d *doubts) WithAttrs([]slog.Attr) slog.Handler     { return d }
 func (d *doubts) WithGroup(string) slog.Handler          { return d }
 
 func (d *doubts) Handle(_ context.Context, r slog.Record) error {
+	for attr := range r.Attrs {
+		if fault, ok := attr.Value.Any().(*change.TableError); ok && r.Message == "stopped" {
+			d.stops.Store(fault.Table.Table, fault.Error())
+		}
+	}
 	if m := doubted.FindStringSubmatch(r.Message); m != nil {
 		d.causes.Store(m[1], true)
 		d.first.CompareAndSwap(nil, new("the table would need a repair, since "+m[1]))
