@@ -1,15 +1,16 @@
 package faults
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
-// edit replaces an anchor, which must occur exactly once in a package's code.
-// In the replacement, $0 stands for the anchor.
+// edit replaces an anchor, which must occur exactly once in a package's code, within a
+// function or a variable. In the replacement, $0 stands for the anchor.
 type edit struct{ pkg, anchor, replacement string }
 
 const (
@@ -32,16 +33,14 @@ type mutant struct {
 }
 
 var triggerMutants = []mutant{
-	{"position apart from rows", []edit{{postgresPackage, "func (t *Target) Apply(", `
-		$0ctx context.Context, batches []*change.Batch, mark pipeline.Mark) error {
-			rows := mark
+	{"position apart from rows", []edit{{postgresPackage, "Apply(ctx context.Context, batches []*change.Batch, mark pipeline.Mark) error {", `$0
+		if rows := mark; len(mark.Entries) > 0 {
 			rows.Entries = nil
-			if err := t.applyWithMark(ctx, batches, rows); err != nil {
+			if err := t.Apply(ctx, batches, rows); err != nil {
 				return err
 			}
 			return t.Write(ctx, mark)
-		}
-		func (t *Target) applyWithMark(`}},
+		}`}},
 		killedAfterCommit, doubled},
 	{"purge before commit", []edit{{triggersPackage, "r.deliver(c.follow.BatchRows)", `$0
 		if d.Batch != nil {
@@ -118,6 +117,18 @@ var noExclusion = mutant{name: "no user is excluded", want: echoed, edits: []edi
 	{dbtranPackage, "return slices.ContainsFunc(o.settings.ExcludeUsers,", "return false && slices.ContainsFunc(o.settings.ExcludeUsers,"},
 }}
 
+// file is the name by which the mutable program is started to become the mutant.
+func (m mutant) file() string { return strings.ReplaceAll(m.name, " ", "-") }
+
+// mutable is the path of one program with every mutant in it, which spares a build for each.
+var mutable = sync.OnceValues(func() (string, error) {
+	overlay, err := writeOverlay(slices.Concat(triggerMutants, agentMutants, markedMutants, unmarkedMutants, dbtranMutants, kafkaMutants, []mutant{noExclusion}))
+	if err != nil {
+		return "", err
+	}
+	return build("mutable", "-overlay", overlay)
+})
+
 func TestMutantsAreCaught(t *testing.T) {
 	t.Parallel()
 	catch(t, triggerMutants, options{})
@@ -142,51 +153,15 @@ func catch(t *testing.T, mutants []mutant, o options) {
 func (m mutant) try(t *testing.T, scenario func(t *testing.T, program string) violations) {
 	t.Run(m.name, func(t *testing.T) {
 		t.Parallel()
-		program, err := build(strings.ReplaceAll(m.name, " ", "-"), "-overlay", overlay(t, m.edits))
+		all, err := mutable()
 		must(t, err)
+		program := filepath.Join(programs, m.file())
+		must(t, os.Symlink(all, program))
+		defer func() { must(t, os.Remove(program)) }()
 		found := scenario(t, program)
 		if !found.has(m.want) {
 			t.Fatalf("want a violation of the kind %q, got %v", m.want, found)
 		}
 		t.Logf("caught, with %d violations", len(found))
 	})
-}
-
-// overlay writes edited copies of the files, and returns what go build needs
-// to read them in place of the real ones.
-func overlay(t *testing.T, edits []edit) string {
-	dir, replace := t.TempDir(), map[string]string{}
-	read := func(path string) string {
-		if edited, ok := replace[path]; ok {
-			path = edited
-		}
-		code, err := os.ReadFile(path)
-		must(t, err)
-		return string(code)
-	}
-	for _, e := range edits {
-		pattern, err := filepath.Abs(filepath.Join("..", e.pkg, "*.go"))
-		must(t, err)
-		paths, err := filepath.Glob(pattern)
-		must(t, err)
-		matches := 0
-		for _, path := range paths {
-			code := read(path)
-			if strings.HasSuffix(path, "_test.go") || !strings.Contains(code, e.anchor) {
-				continue
-			}
-			matches += strings.Count(code, e.anchor)
-			replace[path] = filepath.Join(dir, filepath.Base(e.pkg)+"-"+filepath.Base(path))
-			code = strings.Replace(code, e.anchor, strings.ReplaceAll(e.replacement, "$0", e.anchor), 1)
-			must(t, os.WriteFile(replace[path], []byte(code), 0o600))
-		}
-		if matches != 1 {
-			t.Fatalf("internal/%s has %q %d times; give the mutant an anchor that it has once", e.pkg, e.anchor, matches)
-		}
-	}
-	text, err := json.Marshal(struct{ Replace map[string]string }{replace})
-	must(t, err)
-	path := filepath.Join(dir, "overlay.json")
-	must(t, os.WriteFile(path, text, 0o600))
-	return path
 }
