@@ -107,7 +107,7 @@ func TestDeclarations(t *testing.T) {
 	}
 	for name, section := range map[string]any{
 		"Pipeline": config.Pipeline{}, "Side": config.Source{}, "TLS": config.TLS{}, "Source": config.Source{}, "Target": config.Target{}, "Table": config.Table{},
-		"LogScan": config.LogScan{},
+		"LogScan": config.LogScan{}, "Store": config.KeyStore{},
 	} {
 		known["Keys."+name] = keysOf(reflect.TypeOf(section), "key")
 	}
