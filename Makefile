@@ -2,7 +2,6 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 FUZZTIME ?= 10s
 KILLS ?= 1000
-CORES := $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 SEED ?= $(shell date +%s)
 
 .PHONY: build dist demo test test-deps lint fuzz soak bench clean
@@ -17,10 +16,9 @@ dist:
 demo:
 	go run ./cmd/syphon demo
 
-# The tests start their own servers, PostgreSQL included, on loopback. They often wait
-# for those, so more run at once than there are cores.
+# The tests start their own servers, PostgreSQL included, on loopback. Vetting is left to lint.
 test: test-deps
-	go test -timeout 14m -p $$(($(CORES) + 1)) -parallel $$(($(CORES) + 2)) ./...
+	go test -vet=off -timeout 14m ./...
 
 test-deps:
 	@sh scripts/test-deps.sh

@@ -14,7 +14,7 @@ const MaxTargets = 4
 
 const noTargetURL = "target.url is missing; add one, such as postgres://user@host/database"
 
-var targetName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,62}$`)
+var targetName = namePattern{regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)}
 
 // ByTarget returns the file as each of its targets sees it, in their order.
 func (p *Pipeline) ByTarget() []*Pipeline {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -14,7 +15,15 @@ import (
 	"github.com/syphon-cdc/syphon/internal/wire/charset"
 )
 
-var pipelineName = regexp.MustCompile(`^[\pL\pN][\pL\pN_. -]{0,62}$`)
+// namePattern counts characters apart from its expression, in which a count of letters would
+// take milliseconds to compile at each start.
+type namePattern struct{ characters *regexp.Regexp }
+
+func (p namePattern) MatchString(name string) bool {
+	return utf8.RuneCountInString(name) <= 63 && p.characters.MatchString(name)
+}
+
+var pipelineName = namePattern{regexp.MustCompile(`^[\pL\pN][\pL\pN_. -]*$`)}
 
 // composed joins letters to the accents that follow them. A name that is valid as it
 // stands is left so, since state is stored under it.

@@ -59,11 +59,11 @@ func Matches(ctx context.Context, hash, password string) (bool, error) {
 	return err == nil && subtle.ConstantTimeCompare([]byte(hash), []byte(again)) == 1, err
 }
 
-var userName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@+'|:-]{0,127}$`)
+var userName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@+'|:-]*$`)
 
 // CheckName refuses what cannot be a user's name.
 func CheckName(name string) error {
-	if !userName.MatchString(name) {
+	if utf8.RuneCountInString(name) > 128 || !userName.MatchString(name) {
 		return errors.New("a user's name is at most 128 letters, digits and _.@+'|:- and starts with a letter or digit")
 	}
 	return nil
