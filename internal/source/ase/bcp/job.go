@@ -14,6 +14,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
+	"github.com/syphon-cdc/syphon/internal/source/internal/child"
 )
 
 // job is one run of the program, which copies a view to dataFile in dir.
@@ -51,7 +52,7 @@ func (j *job) run(ctx context.Context) (int64, error) {
 	cmd.Dir, cmd.Env = j.dir, slices.Concat(program.env, in.env, []string{"HOME=" + j.dir, "LANG=C"})
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(settings.Password.Reveal()+"\n"), &said, &said
 	cmd.WaitDelay = time.Second
-	exit := runChild(cmd)
+	exit := child.RunDetached(cmd)
 	if ctx.Err() != nil {
 		return 0, context.Cause(ctx)
 	}

@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/source/internal/child"
 	"github.com/syphon-cdc/syphon/internal/sqlany"
 	"github.com/syphon-cdc/syphon/internal/wire/dbtran"
 )
@@ -93,7 +94,7 @@ func (c *Station) execute(ctx context.Context, dir string, args []string) ([]byt
 	var console messages
 	cmd := exec.CommandContext(limited, path, append([]string{"@/dev/fd/3"}, args...)...)
 	cmd.Env, cmd.ExtraFiles, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), env...), []*os.File{login}, &console, &console, time.Second
-	switch err := runChild(cmd); {
+	switch err := child.Run(cmd); {
 	case err == nil:
 		return console.text, nil
 	case ctx.Err() != nil:

@@ -1,4 +1,4 @@
-package tranlog
+package child
 
 import (
 	"os/exec"
@@ -6,13 +6,12 @@ import (
 	"syscall"
 )
 
-// runChild sees that neither the command nor what it starts outlives its context, and
-// that the command does not outlive us.
-func runChild(cmd *exec.Cmd) error {
+func run(cmd *exec.Cmd, detached bool) error {
 	// The signal comes when the thread that started it ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	// A new session is a new process group too.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: detached, Setpgid: !detached, Pdeathsig: syscall.SIGKILL}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	return cmd.Run()
 }
