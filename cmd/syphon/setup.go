@@ -50,7 +50,7 @@ func (a *app) setupCommand() *cobra.Command {
 }
 
 func (a *app) printSetup(ctx context.Context, group pipeline.Group, tables []string) error {
-	if err := reach(ctx, group); err != nil {
+	if err := group.Reach(ctx); err != nil {
 		return err
 	}
 	plans, err := group.PlanSetup(ctx, tables)
@@ -59,12 +59,6 @@ func (a *app) printSetup(ctx context.Context, group pipeline.Group, tables []str
 	}
 	noteIfIdle(a.console.Log, plans, "nothing to set up")
 	return a.printScript(group[0], plans)
-}
-
-// reach fails unless it can connect to every target.
-func reach(ctx context.Context, group pipeline.Group) error {
-	group.Connect(ctx)
-	return group.Each(func(p *pipeline.Pipeline) error { return p.TargetErr })
 }
 
 func noteIfIdle(log *slog.Logger, plans []pipeline.Plan, note string) {

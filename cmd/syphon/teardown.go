@@ -17,7 +17,7 @@ target. Your own triggers are never dropped.`,
 		func(ctx context.Context, file string, tables []string) error {
 			return a.withGroup(file, allTargets, func(group pipeline.Group) error {
 				if !force {
-					if err := reach(ctx, group); err != nil {
+					if err := group.Reach(ctx); err != nil {
 						return fmt.Errorf("%w; if the target is gone for good, add --force", err)
 					}
 				}

@@ -21,7 +21,6 @@ import (
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/server"
 	"github.com/syphon-cdc/syphon/internal/server/api"
-	"github.com/syphon-cdc/syphon/internal/server/fleet"
 	"github.com/syphon-cdc/syphon/internal/server/store"
 	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
 )
@@ -102,7 +101,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	o.printf("The writes have stopped. Catching up, and comparing every row.\n")
 	return plane.Visit(calm, "demo", func(group pipeline.Group) error {
-		if err := fleet.Reach(calm, group[:1]); err != nil {
+		if err := group[:1].Reach(calm); err != nil {
 			return err
 		}
 		return o.compare(calm, group[0])

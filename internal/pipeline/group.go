@@ -59,6 +59,12 @@ func (g Group) Connect(ctx context.Context) {
 	dialling.Wait()
 }
 
+// Reach is Connect, and fails unless every target answers.
+func (g Group) Reach(ctx context.Context) error {
+	g.Connect(ctx)
+	return g.Each(func(p *Pipeline) error { return p.TargetErr })
+}
+
 // Close closes the targets that Connect opened.
 func (g Group) Close() {
 	for _, p := range g {

@@ -11,7 +11,6 @@ import (
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/server"
 	"github.com/syphon-cdc/syphon/internal/server/api"
-	"github.com/syphon-cdc/syphon/internal/server/fleet"
 )
 
 const orders = "select id, label from orders order by id"
@@ -163,7 +162,7 @@ func TestATeardownFromOutsideIsNotUndone(t *testing.T) {
 	s := newLab(t, server.Options{}).newShop()
 	s.run("orders", "  existing: truncate")
 	s.must(s.Visit(t.Context(), "shop", func(group pipeline.Group) error {
-		s.must(fleet.Reach(t.Context(), group))
+		s.must(group.Reach(t.Context()))
 		plans, err := group.PlanTeardown(t.Context(), nil)
 		s.must(err)
 		return group.Teardown(t.Context(), plans, true)

@@ -78,7 +78,7 @@ func (j *job) tearDown(ctx context.Context, stored store.Pipeline, log *slog.Log
 	}
 	defer closeGroup()
 	if j.Request.Teardown != Force {
-		if err := Reach(ctx, group); err != nil {
+		if err := group.Reach(ctx); err != nil {
 			return false, fmt.Errorf("%w; if the target is gone for good, remove the pipeline by force", err)
 		}
 	}

@@ -31,12 +31,6 @@ func ScopeOf(kind api.JobKind, adopt bool) Scope {
 	return SQLTarget
 }
 
-// Reach connects to the group's targets, and fails unless all answer.
-func Reach(ctx context.Context, group pipeline.Group) error {
-	group.Connect(ctx)
-	return group.Each(func(p *pipeline.Pipeline) error { return p.TargetErr })
-}
-
 // work does what the command of the same name would, and returns a sentence on the result.
 func (j *job) work(ctx context.Context, log *slog.Logger) (message string, err error) {
 	defer func() {
@@ -63,7 +57,7 @@ func (j *job) work(ctx context.Context, log *slog.Logger) (message string, err e
 	if group, err = Subgroup(group, j.Request.Target, ScopeOf(j.Kind, j.Request.Adopt)); err != nil {
 		return "", err
 	}
-	if err := Reach(ctx, group); err != nil {
+	if err := group.Reach(ctx); err != nil {
 		return "", err
 	}
 	switch p := group[0]; j.Kind {
