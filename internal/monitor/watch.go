@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 )
 
@@ -90,7 +91,7 @@ func (w *watch) round(ctx context.Context, regular bool) {
 	for _, p := range w.pollers {
 		if p.due(now, regular) {
 			p.since, p.asked, started[p] = now, false, true
-			w.polling.Go(func() { w.answers <- p.poll(ctx) })
+			w.polling.Go(contain.Func(ctx, func() { w.answers <- p.poll(ctx) }))
 		}
 	}
 	if regular {

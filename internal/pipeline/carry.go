@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 // Surveyor is the part of a source that a cutover needs.
@@ -83,7 +84,7 @@ func (p *Pipeline) carry(ctx context.Context, tasks []Task, tables int) error {
 	)
 	group.SetLimit(tables)
 	for _, list := range lists {
-		group.Go(func() error {
+		group.Go(contain.Task(ctx, func() error {
 			for _, task := range list {
 				began := time.Now()
 				err := p.retryBriefly(ctx, func() error { return p.Target.(Finisher).Carry(ctx, task) })
@@ -99,7 +100,7 @@ func (p *Pipeline) carry(ctx context.Context, tasks []Task, tables int) error {
 				mu.Unlock()
 			}
 			return nil
-		})
+		}))
 	}
 	return errors.Join(append([]error{group.Wait()}, failures...)...)
 }

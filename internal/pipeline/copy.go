@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 // copyBatchRows keeps a batch within the processor's cache.
@@ -170,7 +171,7 @@ func (s *supervisor) loadRanges(ctx context.Context) error {
 	earlier := s.state.doubt
 	group.SetLimit(s.Config.Copy.Readers)
 	for _, n := range left {
-		group.Go(func() error {
+		group.Go(contain.Task(ctx, func() error {
 			if failed.Load() {
 				return nil
 			}
@@ -189,7 +190,7 @@ func (s *supervisor) loadRanges(ctx context.Context) error {
 				s.state.position = c.snapshot.Position()
 			}
 			return nil
-		})
+		}))
 	}
 	err := group.Wait()
 	meter.End()

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 // CutoverOptions are the choices for one cutover, or its preparation.
@@ -280,13 +281,13 @@ func (d *desk) stillAt(ctx context.Context, drained []Horizon) error {
 	group, inner := errgroup.WithContext(ctx)
 	group.SetLimit(d.Config.Copy.Readers)
 	for _, t := range followed {
-		group.Go(func() error {
+		group.Go(contain.Task(ctx, func() error {
 			err := d.Capture.AwaitWriters(inner, t)
 			if errors.Is(err, ErrBlocked) {
 				return asFault(t, errors.New("a transaction that has written to it is still open; "+next))
 			}
 			return err
-		})
+		}))
 	}
 	if err := group.Wait(); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 const (
@@ -128,7 +129,7 @@ func (d *desk) start() {
 	}
 	go func() {
 		defer close(own.ended)
-		own.err = p.Run(d.ctx, RunOptions{assisting: append([]change.Name{}, names...)})
+		own.err = contain.Call(d.ctx, func() error { return p.Run(d.ctx, RunOptions{assisting: append([]change.Name{}, names...)}) })
 	}()
 }
 

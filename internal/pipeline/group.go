@@ -12,6 +12,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 const (
@@ -49,11 +50,13 @@ func (g Group) Connect(ctx context.Context) {
 	var dialling sync.WaitGroup
 	for _, p := range g {
 		dialling.Go(func() {
-			if target, err := p.Dial(ctx); err != nil {
-				p.TargetErr = err
-			} else {
-				p.Target = target
-			}
+			p.TargetErr = contain.Call(ctx, func() error {
+				target, err := p.Dial(ctx)
+				if err == nil {
+					p.Target = target
+				}
+				return err
+			})
 		})
 	}
 	dialling.Wait()
@@ -91,7 +94,9 @@ func (g Group) Run(ctx context.Context, options RunOptions) error {
 	errs := make([]error, len(g))
 	var running sync.WaitGroup
 	for i, p := range g {
-		running.Go(func() { errs[i] = p.Attribute(c.keep(ctx, p, options, func() { end(errOthers) })) })
+		running.Go(func() {
+			errs[i] = p.Attribute(contain.Call(ctx, func() error { return c.keep(ctx, p, options, func() { end(errOthers) }) }))
+		})
 	}
 	running.Wait()
 	err := errors.Join(errs...)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 // lane delivers the changes of many tables together, so that the round trips
@@ -80,7 +81,19 @@ func (l *lane) do(ctx context.Context, w *writer, work func(context.Context) err
 	}
 }
 
+// run has all the members leave when it ends, also by a panic, since their tables wait for that.
 func (l *lane) run(ctx context.Context) {
+	err := contain.Call(ctx, func() error { return l.serve(ctx) })
+	l.mu.Lock()
+	l.ended, l.chores = true, nil
+	l.mu.Unlock()
+	l.admit()
+	for t := range l.members {
+		l.evict(t, err)
+	}
+}
+
+func (l *lane) serve(ctx context.Context) error {
 	for ctx.Err() == nil {
 		var again <-chan time.Time
 		if l.admit(); len(l.members) == 0 {
@@ -100,13 +113,7 @@ func (l *lane) run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
-	l.mu.Lock()
-	l.ended, l.chores = true, nil
-	l.mu.Unlock()
-	l.admit()
-	for t := range l.members {
-		l.evict(t, ctx.Err())
-	}
+	return ctx.Err()
 }
 
 // admit updates the members, and does the chores that are waiting.
@@ -199,11 +206,11 @@ func (l *lane) commitDeliveries(ctx context.Context, deliveries []*Delivery) {
 		}
 	}
 	var reading sync.WaitGroup
+	defer reading.Wait()
 	if queue, ok := l.Capture.(QueueCapture); ok && len(behind) > 0 {
-		reading.Go(func() { queue.ReadAhead(ctx, behind) })
+		reading.Go(contain.Func(ctx, func() { queue.ReadAhead(ctx, behind) }))
 	}
 	l.commit(ctx, writes)
-	reading.Wait()
 	for i, d := range read {
 		d.Err = writes[i].err
 	}

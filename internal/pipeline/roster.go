@@ -8,6 +8,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 // catalogInterval is the longest between two looks for new tables.
@@ -35,7 +36,7 @@ func (r *roster) start(ctx context.Context, s *supervisor) {
 	listed.Follows = listed.Follows || s.Capture != nil && config.IsPattern(listed.Settings.Name)
 	r.supervisors, r.listed, r.outcomes = append(r.supervisors, s), append(r.listed, &listed), append(r.outcomes, nil)
 	r.running.Go(func() {
-		err := s.run(ctx)
+		err := contain.Call(ctx, func() error { return s.run(ctx) })
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.outcomes[n] = err

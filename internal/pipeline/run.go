@@ -15,6 +15,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 const (
@@ -295,9 +296,10 @@ func (r *runner) mark(entries ...Entry) Mark { return Mark{Fence: r.fence, Entri
 func (r *runner) supervise(ctx context.Context, supervisors []*supervisor) error {
 	background, stop := context.WithCancel(ctx)
 	var helpers sync.WaitGroup
-	helpers.Go(func() { r.every(background, controlInterval, r.controls.refresh) })
-	helpers.Go(func() {
-		r.every(background, heartbeatInterval, func(ctx context.Context) error { return r.Target.Write(ctx, r.mark(heartbeat())) })
+	help := func(work func(context.Context)) { helpers.Go(contain.Func(ctx, func() { work(background) })) }
+	help(func(ctx context.Context) { r.every(ctx, controlInterval, r.controls.refresh) })
+	help(func(ctx context.Context) {
+		r.every(ctx, heartbeatInterval, func(ctx context.Context) error { return r.Target.Write(ctx, r.mark(heartbeat())) })
 	})
 	lanes := r.Config.Follow.Workers
 	if r.convoy != nil {
@@ -306,7 +308,7 @@ func (r *runner) supervise(ctx context.Context, supervisors []*supervisor) error
 	for range lanes {
 		l := newLane(r)
 		r.roster.lanes = append(r.roster.lanes, l)
-		helpers.Go(func() { l.run(background) })
+		help(l.run)
 	}
 	follows, own := slices.ContainsFunc(supervisors, func(s *supervisor) bool { return s.table.Follows }), r.options.assisting == nil
 	// With nothing to follow, there is nothing to wait for after the copy.
@@ -319,14 +321,14 @@ func (r *runner) supervise(ctx context.Context, supervisors []*supervisor) error
 	}
 	queue, _ := r.Capture.(QueueCapture)
 	if r.convoy != nil {
-		helpers.Go(func() { r.publish(background) })
-		helpers.Go(func() { r.mindHold(background) })
+		help(r.publish)
+		help(r.mindHold)
 	} else if follows {
-		helpers.Go(func() { r.watchBacklogs(background, queue) })
+		help(func(ctx context.Context) { r.watchBacklogs(ctx, queue) })
 	}
 	if own && !r.finite {
-		helpers.Go(func() { r.watchSentinels(background) })
-		r.roster.running.Go(func() { r.watchCatalog(ctx) })
+		help(r.watchSentinels)
+		r.roster.running.Go(contain.Func(ctx, func() { r.watchCatalog(ctx) }))
 	}
 	outcomes := r.roster.wait()
 	stop()

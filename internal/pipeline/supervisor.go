@@ -10,6 +10,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 var (
@@ -273,7 +274,7 @@ func (s *supervisor) follow(ctx context.Context) error {
 		l = newLane(s.runner)
 		own, stop := context.WithCancel(ctx)
 		var running sync.WaitGroup
-		running.Go(func() { l.run(own) })
+		running.Go(contain.Func(ctx, func() { l.run(own) }))
 		defer running.Wait()
 		defer stop()
 	}

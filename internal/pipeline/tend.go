@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 // errTended ends the work on a table in a finite run.
@@ -44,10 +45,10 @@ func (s *supervisor) tend(ctx context.Context, w *writer) error {
 	group, inner := errgroup.WithContext(ctx)
 	if w.lane != nil {
 		left := w.lane.join(inner, w, false)
-		group.Go(func() error { return <-left })
+		group.Go(contain.Task(ctx, func() error { return <-left }))
 	}
-	group.Go(func() error { return t.serve(inner) })
-	group.Go(func() error { return t.watch(inner) })
+	group.Go(contain.Task(ctx, func() error { return t.serve(inner) }))
+	group.Go(contain.Task(ctx, func() error { return t.watch(inner) }))
 	if err := group.Wait(); !errors.Is(err, errTended) {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 // VerifyOptions are the choices for one comparison.
@@ -56,7 +57,7 @@ func (d *desk) verify(ctx context.Context, tables []*Table, options VerifyOption
 	var group errgroup.Group
 	group.SetLimit(d.Config.Copy.Tables)
 	for i, t := range tables {
-		group.Go(func() error {
+		group.Go(contain.Task(ctx, func() error {
 			q, err := d.inquest(ctx, t, v.Limit)
 			if err == nil {
 				err = compare(ctx, v, q)
@@ -65,11 +66,14 @@ func (d *desk) verify(ctx context.Context, tables []*Table, options VerifyOption
 				q.report.Error = asFault(t, err).Error()
 			}
 			return ctx.Err()
-		})
+		}))
 	}
 	err := group.Wait()
 	for _, w := range v.workspaces {
 		w.close(err != nil)
+	}
+	if errors.Is(err, contain.ErrPanicked) {
+		return nil, err // a table may have no report
 	}
 	report.Equal = report.Err() == nil
 	return report, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/sqlany"
 	"github.com/syphon-cdc/syphon/internal/wire/dbtran"
 )
@@ -94,7 +95,7 @@ func (l *anywhereLab) translate(from uint64, excluded ...string) (t translation)
 	sql, w := io.Pipe()
 	parsed := make(chan error)
 	go func() {
-		err := l.collect(dbtran.NewParser(sql, l.scratch.database.Codec), &t.statements)
+		err := contain.Call(l.ctx, func() error { return l.collect(dbtran.NewParser(sql, l.scratch.database.Codec), &t.statements) })
 		_, _ = io.Copy(io.Discard, sql) // the pipe has no fault of its own
 		parsed <- err
 	}()

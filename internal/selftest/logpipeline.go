@@ -16,6 +16,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/connect"
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 )
 
@@ -126,7 +127,9 @@ func (p *logPipeline) start(l *lab) {
 	// It outlives the case that starts it.
 	running, stop := context.WithCancel(context.WithoutCancel(l.ctx))
 	ended, finish := context.WithCancelCause(context.WithoutCancel(l.ctx))
-	go func() { finish(product.Run(running, pipeline.RunOptions{})) }()
+	go func() {
+		finish(contain.Call(running, func() error { return product.Run(running, pipeline.RunOptions{}) }))
+	}()
 	p.Pipeline, p.capture, p.ended = product, capture, ended
 	p.end = func() {
 		stop()

@@ -44,11 +44,17 @@ type lab struct {
 type transcript struct {
 	mu   sync.Mutex
 	text bytes.Buffer
+	// trap, if set, has the next goroutine that writes it panic.
+	trap string
 }
 
 func (t *transcript) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.trap != "" && bytes.Contains(p, []byte(t.trap)) {
+		t.trap = ""
+		panic("a row's data")
+	}
 	return t.text.Write(p)
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/server/api"
 )
 
@@ -144,7 +145,16 @@ func register[I, O any](s *Server, r route, handle func(context.Context, *I) (*O
 		op.Security, op.Middlewares = []map[string][]string{{"token": {string(r.role)}}}, huma.Middlewares{s.authorise(r, method)}
 	}
 	huma.Register(s.api, op, func(ctx context.Context, in *I) (*O, error) {
-		out, err := handle(ctx, in)
+		ctx, end := contain.Within(ctx, s.Log)
+		defer end()
+		var out *O
+		err := contain.Call(ctx, func() (err error) {
+			out, err = handle(ctx, in)
+			return err
+		})
+		if errors.Is(context.Cause(ctx), contain.ErrPanicked) {
+			return nil, problem(http.StatusInternalServerError, "%v", contain.ErrPanicked)
+		}
 		if err != nil {
 			return nil, s.problemOf(err)
 		}

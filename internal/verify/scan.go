@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 // The sides, as indexes.
@@ -92,12 +93,12 @@ func (c *Comparison) forParts(ctx context.Context, parts []part, work func(conte
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(c.Readers)
 	for _, p := range parts {
-		group.Go(func() error {
+		group.Go(contain.Task(ctx, func() error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
 			return c.Retry(ctx, func() error { return work(ctx, p) })
-		})
+		}))
 	}
 	return group.Wait()
 }

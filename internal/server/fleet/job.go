@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/server/api"
 	"github.com/syphon-cdc/syphon/internal/server/store"
@@ -97,11 +98,15 @@ func (j *job) run(ctx context.Context) {
 	reporting.Go(func() {
 		every(ctx, tickInterval/2, func(ctx context.Context) error { return db.UpdateJob(ctx, j.ID, api.JobRunning, j.soFar()) })
 	})
-	message, err := j.work(ctx, slog.New(newsHandler{log.Handler(), j}))
-	state := api.JobFailed
+	var result string
+	err := contain.Run(ctx, log, windDown, func(ctx context.Context) (err error) {
+		result, err = j.work(ctx, slog.New(newsHandler{log.Handler(), j}))
+		return err
+	})
+	state, message := api.JobFailed, ""
 	switch {
 	case err == nil:
-		state = api.JobDone
+		state, message = api.JobDone, result
 	case errors.Is(context.Cause(ctx), errCancelled):
 		state, message = api.JobCancelled, errCancelled.Error()
 	case ctx.Err() != nil:

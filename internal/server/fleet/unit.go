@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"math"
 	"math/rand/v2"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/monitor"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/server/store"
@@ -26,6 +26,8 @@ const (
 	longestPause = 10 * time.Minute
 	// soundRun is how long a run must last for its failure to count as the first.
 	soundRun = time.Minute
+	// windDown is how long a run or a job has to end after a panic. A run's closing hooks may take 30 seconds of it.
+	windDown = 40 * time.Second
 	never    = time.Duration(math.MaxInt64)
 )
 
@@ -146,34 +148,36 @@ func (u *unit) round() {
 		<-ctx.Done()
 		return
 	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			u.log.Error("a fault in Syphon itself; please report it", "panic", cause, "stack", string(debug.Stack()))
-			u.rest(ctx, errors.New("a fault in Syphon itself has ended the run; please report it, with the server's log"))
-		}
-	}()
-	group, closeGroup, err := u.open(stored, u.log)
-	if err != nil {
+	if err := contain.Run(ctx, u.log, windDown, func(ctx context.Context) error { return u.hold(ctx, stored) }); err != nil {
 		u.update(ctx, func(c *condition) { c.snapshot = nil })
 		u.rest(ctx, err)
-		return
 	}
+}
+
+// hold opens the pipeline and watches it, through its run and the rest after that.
+func (u *unit) hold(ctx context.Context, stored store.Pipeline) error {
+	group, closeGroup, err := u.open(stored, u.log)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	defer func() {
 		cancel()
 		watching.Wait()
 		closeGroup()
 	}()
-	watching.Go(func() {
+	watching.Go(contain.Func(ctx, func() {
 		u.monitor.Watch(ctx, group, func() bool { return !u.condition().running }, func(s *monitor.Snapshot) {
 			u.update(ctx, func(c *condition) { c.snapshot = s })
 		})
-	})
+	}))
 	if stored.Started {
 		u.rest(ctx, u.run(ctx, group, stored))
 	} else {
 		<-ctx.Done()
 	}
+	return nil
 }
 
 func (f *Fleet) open(stored store.Pipeline, log *slog.Logger) (pipeline.Group, func(), error) {
@@ -200,6 +204,9 @@ func (u *unit) run(ctx context.Context, group pipeline.Group, stored store.Pipel
 			u.monitor.Refresh()
 		},
 	}))
+	if errors.Is(context.Cause(ctx), contain.ErrPanicked) {
+		return contain.ErrPanicked
+	}
 	if ctx.Err() != nil && err != nil && u.condition().running && !errors.Is(err, context.Canceled) && !errors.Is(err, context.Cause(ctx)) && !errors.Is(err, pipeline.ErrFenced) {
 		u.announce(context.WithoutCancel(ctx), "unclean", "the run did not end cleanly: "+Reword(err.Error()))
 	}
@@ -322,6 +329,8 @@ func backOff(err error, failures int) time.Duration {
 	switch {
 	case change.IsRefusedLogin(err):
 		return never // more tries would lock the account
+	case errors.Is(err, contain.ErrStuck):
+		return never // each try could leave more connections open on the source
 	case change.IsTransient(err), inDocument && fault.Passing():
 		longest = longestPassingPause
 	}

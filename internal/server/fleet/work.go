@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"time"
 
 	"github.com/syphon-cdc/syphon/internal/change"
@@ -32,13 +31,7 @@ func ScopeOf(kind api.JobKind, adopt bool) Scope {
 }
 
 // work does what the command of the same name would, and returns a sentence on the result.
-func (j *job) work(ctx context.Context, log *slog.Logger) (message string, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			j.unit.log.Error("a fault in Syphon itself; please report it", "panic", cause, "stack", string(debug.Stack()))
-			err = errors.New("a fault in Syphon itself has ended the job; please report it, with the server's log")
-		}
-	}()
+func (j *job) work(ctx context.Context, log *slog.Logger) (string, error) {
 	stored, err := j.unit.Store.Pipeline(ctx, j.Pipeline)
 	if err != nil {
 		return "", err

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 // cluster reaches the brokers.
@@ -67,8 +68,12 @@ func within[T any](ctx context.Context, c *cluster, call func(context.Context) (
 	defer cancel()
 	done := make(chan result, 1)
 	go func() {
-		value, err := call(bounded)
-		done <- result{value, err}
+		var r result
+		r.err = contain.Call(ctx, func() (err error) {
+			r.value, err = call(bounded)
+			return err
+		})
+		done <- r
 	}()
 	var r result
 	select {

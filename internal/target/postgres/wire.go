@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 // The driver copies every parameter into a buffer of its own. Messages that
@@ -136,14 +138,17 @@ func (s *session) exchange(ctx context.Context, send func() error) reply {
 	s.failed.Store(false)
 	replies := make(chan reply, 1)
 	go func() {
-		r := s.receive()
+		var r reply
+		if err := contain.Call(ctx, func() error { r = s.receive(); return nil }); err != nil {
+			r.err = err
+		}
 		if !r.ready {
 			hangUp()
 		}
 		replies <- r
 	}()
 	socket.step(&socket.composing, 1)
-	err := send()
+	err := contain.Call(ctx, send) // a half-sent exchange must not go back to the pool
 	socket.step(&socket.composing, -1)
 	if err != nil {
 		hangUp()

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/syphon-cdc/syphon/internal/contain"
 )
 
 // Error is a failure that the server or the library reports.
@@ -57,13 +59,14 @@ func (l *Library) Connect(ctx context.Context, parameters string) (*Conn, error)
 	c := &Conn{library: l, statements: map[*Stmt]struct{}{}}
 	done := make(chan error, 1)
 	c.calls.Go(func() {
-		if c.handle = c.call(fnNewConnection, l.context, 0, 0); c.handle == 0 {
-			done <- errors.New("the client library could not make a connection")
-			return
-		}
-		err := c.withText(fnConnect, parameters)
-		c.connected = err == nil
-		done <- err
+		done <- contain.Call(ctx, func() error {
+			if c.handle = c.call(fnNewConnection, l.context, 0, 0); c.handle == 0 {
+				return errors.New("the client library could not make a connection")
+			}
+			err := c.withText(fnConnect, parameters)
+			c.connected = err == nil
+			return err
+		})
 	})
 	select {
 	case err := <-done:
@@ -142,7 +145,7 @@ func (c *Conn) run(ctx context.Context, request func() error) error {
 	done := make(chan struct{})
 	c.calls.Go(func() {
 		defer close(done)
-		result = request()
+		result = contain.Call(ctx, request)
 	})
 	select {
 	case <-done:

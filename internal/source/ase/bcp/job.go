@@ -13,6 +13,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
 	"github.com/syphon-cdc/syphon/internal/source/internal/child"
 )
@@ -46,7 +47,7 @@ func (j *job) run(ctx context.Context) (int64, error) {
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	go j.watch(ctx, stop)
+	go contain.Func(ctx, func() { j.watch(ctx, stop) })()
 	var said transcript
 	cmd := exec.CommandContext(ctx, program.path, in.args...)
 	cmd.Dir, cmd.Env = j.dir, slices.Concat(program.env, in.env, []string{"HOME=" + j.dir, "LANG=C"})

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 )
 
@@ -129,7 +130,7 @@ func (c *Station) tell(ctx context.Context) {
 		if s.fenced.Load() || !s.busy.CompareAndSwap(false, true) {
 			continue
 		}
-		writes.Go(func() {
+		writes.Go(contain.Func(ctx, func() {
 			defer s.busy.Store(false)
 			if s.told == text {
 				return
@@ -138,7 +139,7 @@ func (c *Station) tell(ctx context.Context) {
 			if s.fenced.Store(errors.Is(err, pipeline.ErrFenced)); err == nil {
 				s.told = text
 			}
-		})
+		}))
 	}
 	done := make(chan struct{})
 	go func() {

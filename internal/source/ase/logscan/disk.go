@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/syphon-cdc/syphon/internal/broker"
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
 	"github.com/syphon-cdc/syphon/internal/source/spooled"
 	"github.com/syphon-cdc/syphon/internal/wire/asepage"
@@ -138,7 +139,7 @@ func (d *disk) runCheckpoint(ctx context.Context) error {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer cancel(nil)
-	watching.Go(func() {
+	watching.Go(contain.Func(ctx, func() {
 		for spooled.Pause(ctx, time.Second, nil) {
 			_ = d.source.Rows(ctx, "select lct_admin('logfull', db_id())", func(q *ase.Query) { // the checkpoint meets any other fault itself
 				if q.Int(0) != 0 {
@@ -146,7 +147,7 @@ func (d *disk) runCheckpoint(ctx context.Context) error {
 				}
 			})
 		}
-	})
+	}))
 	err := d.source.Exec(ctx, "checkpoint")
 	if err != nil && (errors.Is(context.Cause(ctx), errLogFull) || ase.Number(err) == errOutOfSpace) {
 		return errLogFull

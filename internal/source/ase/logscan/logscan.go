@@ -23,6 +23,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/broker"
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
 	"github.com/syphon-cdc/syphon/internal/source/ase/logscan/proof"
@@ -217,7 +218,7 @@ func (c *Capture) Receive(ctx context.Context) {
 	c.share.Receive(func() {
 		ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 		for _, work := range []func(context.Context){c.scanner.run, c.ledger.Keep, c.keepPoint, c.writeHeartbeats} {
-			c.running.Go(func() { work(ctx) })
+			c.running.Go(contain.Func(ctx, func() { work(ctx) }))
 		}
 		c.log.Info("reading the log with dbcc log", "marked", c.settings.LogScan.Mark, "spool", c.dir)
 	})

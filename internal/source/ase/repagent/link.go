@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/syphon-cdc/syphon/internal/change"
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
 	"github.com/syphon-cdc/syphon/internal/source/spooled"
 	"github.com/syphon-cdc/syphon/internal/spool"
@@ -72,10 +73,10 @@ func (l *link) serve(ctx context.Context) {
 		}
 		select {
 		case places <- struct{}{}:
-			sessions.Go(func() {
+			sessions.Go(contain.Func(ctx, func() {
 				l.converse(ctx, conn)
 				<-places
-			})
+			}))
 		default:
 			_ = conn.Close()
 		}
@@ -128,7 +129,7 @@ func (l *link) converse(ctx context.Context, conn net.Conn) {
 	s.ctx, s.close = context.WithCancel(ctx)
 	defer s.close()
 	context.AfterFunc(s.ctx, func() { _ = conn.Close() })
-	err := ltl.Serve(conn, s)
+	err := contain.Call(ctx, func() error { return ltl.Serve(conn, s) }) // the turn must be given up
 	if errors.Is(err, ltl.ErrEncryptedLogin) {
 		l.note("it wants to encrypt its password; run `syphon setup FILE`")
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/ase"
 	"github.com/syphon-cdc/syphon/internal/source/spooled"
@@ -163,7 +164,7 @@ func (c *Capture) Receive(ctx context.Context) {
 		c.link.lost = time.Now()
 		ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 		for _, work := range []func(context.Context){c.link.serve, c.beats.run, c.ledger.Keep, (&minder{Station: c.Station}).run} {
-			c.running.Go(func() { work(ctx) })
+			c.running.Go(contain.Func(ctx, func() { work(ctx) }))
 		}
 		c.log.Info("listening for the Replication Agent", "address", c.link.listener.Addr(), "spool", c.dir)
 	})

@@ -21,6 +21,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/change"
 	"github.com/syphon-cdc/syphon/internal/config"
+	"github.com/syphon-cdc/syphon/internal/contain"
 	"github.com/syphon-cdc/syphon/internal/pipeline"
 	"github.com/syphon-cdc/syphon/internal/source/spooled"
 	"github.com/syphon-cdc/syphon/internal/source/sqlanywhere"
@@ -122,8 +123,8 @@ func (c *Capture) Open(ctx context.Context, _ pipeline.Owner, stored map[change.
 func (c *Capture) Receive(ctx context.Context) {
 	c.share.Receive(func() {
 		ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-		c.running.Go(func() { c.poller.run(ctx) })
-		c.running.Go(func() { c.ledger.Keep(ctx) })
+		c.running.Go(contain.Func(ctx, func() { c.poller.run(ctx) }))
+		c.running.Go(contain.Func(ctx, func() { c.ledger.Keep(ctx) }))
 	})
 }
 
