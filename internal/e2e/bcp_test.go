@@ -122,7 +122,7 @@ func TestBCP_OwnLoginFiltersAndSplits(t *testing.T) {
 	l := newBCPLab(t, asesim.Options{})
 	const password = "- s3cret 'pw\""
 	l.items("items", 50)
-	l.ase(`exec sp_addlogin 'extract', '- s3cret ''pw"' exec sp_adduser 'extract'`)
+	l.ase(`exec sp_addlogin 'extract', '- s3cret ''pw"'`)
 	_, port, _ := net.SplitHostPort(l.listen())
 	program := l.wrapFreebcp(`{ echo "$@"; env; cat freetds.conf; stat -c 'mode %a' . rows; } >>$lab/seen; exec $real "$@"`)
 	l.env = []string{"BCP_PASSWORD=" + password, "TDSPORT=1", "TDSDUMP=" + filepath.Join(l.dir, "dump")}
@@ -134,6 +134,8 @@ func TestBCP_OwnLoginFiltersAndSplits(t *testing.T) {
 	l.fails(catchUp, "Login failed", "source.bcp.user and password")
 	f.source = strings.Replace(f.source, "wrong", "'${env:BCP_PASSWORD}'", 1)
 	l.write(f)
+	l.fails(catchUp, "sp_adduser extract")
+	l.ase("exec sp_adduser 'extract'")
 	l.ok("resume p.yaml")
 	output := l.ok(catchUp)
 	l.ase("insert items values (51, 'later')")

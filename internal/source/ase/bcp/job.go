@@ -100,12 +100,14 @@ func (j *job) watch(ctx context.Context, stop context.CancelCauseFunc) {
 // judge does not go by the exit code alone: after an error in mid-result, either program may
 // count the rows so far and end well.
 func (j *job) judge(r report, exit error) (int64, error) {
-	const loginFailed = 4002
+	const loginFailed, notAUser = 4002, 10351
 	b := &j.source.Settings().BCP
 	exited, ran := errors.AsType[*exec.ExitError](exit)
 	switch {
 	case r.refusal != nil && r.refusal.Number == loginFailed:
 		return 0, change.RefusedLogin(fmt.Errorf("%s: %w; check source.bcp.user and password, and start the pipeline again", b.Program, r.refusal))
+	case r.refusal != nil && r.refusal.Number == notAUser:
+		return 0, fmt.Errorf("%s: %w; have a DBA run `sp_adduser %s` in that database", b.Program, r.refusal, b.User)
 	case r.refusal != nil && r.refusal.Number == ase.ErrNoObject:
 		return 0, fmt.Errorf("%s: %w; source.bcp.host and port must reach the same server as source.url", b.Program, r.refusal)
 	case r.refusal != nil && ase.IsDenied(r.refusal):

@@ -11,9 +11,10 @@ import (
 // failures may lock the account.
 type login struct {
 	accepted atomic.Bool
-	// turn is held by the one run that tries it. It guards refusal.
-	turn    chan struct{}
-	refusal error
+	// refusal may follow an acceptance, since a password can be changed during a copy.
+	refusal atomic.Pointer[error]
+	// turn is held by the one run that tries it.
+	turn chan struct{}
 }
 
 func newLogin(accepted bool) *login {
@@ -24,25 +25,26 @@ func newLogin(accepted bool) *login {
 
 // use calls run one at a time until one has succeeded, and no more once one has been refused.
 func (l *login) use(ctx context.Context, run func() error) error {
-	if l.accepted.Load() {
-		return run()
+	if !l.accepted.Load() {
+		select {
+		case l.turn <- struct{}{}:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		if l.accepted.Load() {
+			<-l.turn
+		} else {
+			defer func() { <-l.turn }()
+		}
 	}
-	select {
-	case l.turn <- struct{}{}:
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	if l.accepted.Load() {
-		<-l.turn
-		return run()
-	}
-	defer func() { <-l.turn }()
-	if l.refusal != nil {
-		return l.refusal
+	if refusal := l.refusal.Load(); refusal != nil {
+		return *refusal
 	}
 	err := run()
-	if l.accepted.Store(err == nil); change.IsRefusedLogin(err) {
-		l.refusal = err
+	if err == nil {
+		l.accepted.Store(true)
+	} else if change.IsRefusedLogin(err) {
+		l.refusal.Store(&err)
 	}
 	return err
 }

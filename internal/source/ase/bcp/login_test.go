@@ -47,3 +47,22 @@ func TestLogin(t *testing.T) {
 		})
 	}
 }
+
+func TestLogin_RefusedAfterItWasAccepted(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		l, runs := newLogin(shared), 0
+		try := func(outcome error) error { return l.use(t.Context(), func() error { runs++; return outcome }) }
+		refusal := change.RefusedLogin(errors.New("login failed"))
+		if err := try(nil); err != nil {
+			t.Fatal(err)
+		}
+		for range 3 {
+			if err := try(refusal); !change.IsRefusedLogin(err) {
+				t.Errorf("shared %t: got %v, want the refusal", shared, err)
+			}
+		}
+		if runs != 2 {
+			t.Errorf("shared %t: the changed password was tried %d times, want 1", shared, runs-1)
+		}
+	}
+}
