@@ -2,7 +2,7 @@ package fleet
 
 import (
 	"net/netip"
-	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,15 +33,19 @@ func (l *Loader) refuses(host string) bool {
 // Nowhere is the host of a stand-in for a side that a document lacks. It never resolves.
 const Nowhere = "nowhere.invalid"
 
+// oneName has nothing at which a client would divide it, as SQL Anywhere's does at a comma.
+var oneName = regexp.MustCompile(`^[\w.-]+$`)
+
 func hostMatches(allowed, host string) bool {
 	if network, err := netip.ParsePrefix(allowed); err == nil && host != Nowhere {
 		address, err := netip.ParseAddr(host)
 		return err == nil && network.Contains(address.Unmap())
 	}
 	domain, wild := strings.CutPrefix(strings.ToLower(allowed), "*.")
-	return host == Nowhere || strings.EqualFold(allowed, host) || wild && strings.HasSuffix(strings.ToLower(host), "."+domain)
+	return host == Nowhere || strings.EqualFold(allowed, host) || wild && oneName.MatchString(host) && strings.HasSuffix(strings.ToLower(host), "."+domain)
 }
 
+// hostsOf reads a URL as PostgreSQL's driver does, which ends a host at its first colon. net/url would at its last.
 func hostsOf(t *config.Target) (hosts []string) {
 	addresses := t.Kafka.Brokers
 	switch t.Kind {
@@ -49,14 +53,15 @@ func hostsOf(t *config.Target) (hosts []string) {
 		return []string{t.Endpoint.Host}
 	case config.Postgres:
 		// A confined URL has its hosts nowhere else.
-		u, err := url.Parse(t.URL.Reveal())
-		if err != nil {
-			return []string{""}
-		}
-		addresses = strings.Split(u.Host, ",")
+		_, rest, _ := strings.Cut(t.URL.Reveal(), "@")
+		addresses = strings.Split(rest[:strings.IndexAny(rest+"/", "/?")], ",")
 	}
 	for _, address := range addresses {
-		hosts = append(hosts, (&url.URL{Host: address}).Hostname())
+		host, _, _ := strings.Cut(address, ":")
+		if inner, bracketed := strings.CutPrefix(address, "["); bracketed {
+			host, _, _ = strings.Cut(inner, "]")
+		}
+		hosts = append(hosts, host)
 	}
 	return hosts
 }
