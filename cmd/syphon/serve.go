@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -141,8 +140,6 @@ func (f *serveFlags) resolveNetwork() error {
 	return nil
 }
 
-var reference = regexp.MustCompile(`(?i)\$\{(file|env):\s*([^}]*?)\s*\}`)
-
 func (f *serveFlags) resolveLimits() error {
 	for flag, folders := range map[string][]string{"read": f.Limits.Read, "write": f.Limits.Write, "client": f.Limits.Clients} {
 		for i, folder := range folders {
@@ -156,15 +153,8 @@ func (f *serveFlags) resolveLimits() error {
 		}
 	}
 	for _, flag := range slices.Concat(f.webhooks, []string{f.storage.database, f.clientSecret, f.webhookSecret}) {
-		for _, m := range reference.FindAllStringSubmatch(flag, -1) {
-			if strings.EqualFold(m[1], "file") {
-				f.Private = append(f.Private, m[2])
-			} else if slices.ContainsFunc(f.Limits.Env, func(allowed string) bool {
-				prefix, wild := strings.CutSuffix(allowed, "*")
-				return allowed == m[2] || wild && strings.HasPrefix(m[2], prefix)
-			}) {
-				return config.Errorf(0, "--allow-env would let documents read %s, which is a secret of the server's own; allow less, or rename it", m[2])
-			}
+		if err := f.Limits.Protect(flag); err != nil {
+			return err
 		}
 	}
 	return nil

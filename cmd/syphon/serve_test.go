@@ -21,6 +21,7 @@ func TestServe_RefusesBadFlags(t *testing.T) {
 		"serve --listen 0 --database postgres://u@127.0.0.1:1/db":       "--key-file",
 		"serve --webhook-secret hunter2":                                "takes a reference",
 		"serve --allow-env SY* --webhook ${env:SY_HOOK}":                "a secret of the server's own",
+		"serve --allow-vault kv --webhook ${vault:/kv/own#url}":         "a secret of the server's own",
 		"serve --webhook hunter2":                                       "https://",
 		"serve --oidc-issuer https://127.0.0.1:1":                       "--oidc-client",
 		oidc + "https://127.0.0.1:1 --oidc-secret hunter2":              "takes a reference",

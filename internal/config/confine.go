@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/syphon-cdc/syphon/internal/vault"
 )
 
 // Limits are what a server lets a document reach on its host. The zero value allows nothing.
@@ -40,6 +42,27 @@ func ParseConfined(data []byte, dir string, limits *Limits) (*Pipeline, error) {
 		return nil, err
 	}
 	return parseIn(data, scope{dir: dir, limits: cmp.Or(limits, &Limits{})})
+}
+
+// Protect keeps documents from the secrets that a setting of the server's own refers to. It
+// denies their files, and fails if the limits allow one of the others.
+func (l *Limits) Protect(setting string) error {
+	const refusal = "--allow-%s would let documents read %s, which is a secret of the server's own; allow less, or keep it elsewhere"
+	for _, m := range reference.FindAllStringSubmatch(setting, -1) {
+		switch kind, name := strings.ToLower(m[1]), strings.TrimSpace(m[2]); kind {
+		case "file":
+			l.Deny = append(l.Deny, name)
+		case "env":
+			if l.checkEnv(name) == nil {
+				return Errorf(0, refusal, kind, name)
+			}
+		case "vault":
+			if secret, err := vault.ParseReference(name); err == nil && l.checkVault(secret.Path) == nil {
+				return Errorf(0, refusal, kind, secret.Path)
+			}
+		}
+	}
+	return nil
 }
 
 func (l *Limits) checkEnv(name string) error {

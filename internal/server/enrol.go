@@ -30,7 +30,7 @@ func Enrol(ctx context.Context, db *store.Store, name string, role api.Role, tok
 		return "", config.Errorf(0, "the identity provider signs %s in; choose another name", user.Name)
 	}
 	if role = cmp.Or(role, user.Role); token && !user.Role.Includes(role) {
-		return "", config.Errorf(0, "%s is a %s, and a token cannot have more; choose another name, or a weaker --role", user.Name, user.Role)
+		return "", config.Errorf(0, "%s has the role %s, and a token cannot have more; choose another name, or a weaker --role", user.Name, user.Role)
 	} else if !token {
 		user.Role = role
 	}

@@ -84,6 +84,7 @@ func TestSecretsAreKeptAndNeverShown(t *testing.T) {
 
 func TestDocumentsAreConfined(t *testing.T) {
 	allowed := writeFile(t, "password", shopPassword)
+	vaultToken, hook := writeFile(t, "token", "token"), writeFile(t, "hook", "https://127.0.0.1:1/secret")
 	vault := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Header.Get("X-Vault-Token") != "token":
@@ -97,11 +98,15 @@ func TestDocumentsAreConfined(t *testing.T) {
 		}
 	}))
 	defer vault.Close()
-	for name, value := range map[string]string{"SHOP_PASSWORD": shopPassword, "OTHER": shopPassword, "VAULT_ADDR": vault.URL, "VAULT_TOKEN": "token"} {
+	for name, value := range map[string]string{"SHOP_PASSWORD": shopPassword, "OTHER": shopPassword, "VAULT_ADDR": vault.URL, "VAULT_TOKEN": "", "VAULT_TOKEN_FILE": vaultToken} {
 		t.Setenv(name, value)
 	}
 	// The state folder is beside the allowed one, and both are under the folder that is allowed.
-	s := newLab(t, server.Options{Hosts: []string{"127.0.0.0/31", "*.example.com"}, Limits: config.Limits{Env: []string{"SHOP_*"}, Read: []string{filepath.Dir(filepath.Dir(allowed))}, Vault: []string{"kv/team"}}}).newShop()
+	limits := config.Limits{Env: []string{"SHOP_*"}, Read: []string{filepath.Dir(filepath.Dir(allowed))}, Vault: []string{"kv/team"}}
+	if err := limits.Protect("${file:" + hook + "}${env:OTHER}${vault:kv/other#url}"); err != nil {
+		t.Fatal(err)
+	}
+	s := newLab(t, server.Options{Hosts: []string{"127.0.0.0/31", "*.example.com"}, Limits: limits}).newShop()
 	with := func(old, new string) string { return textOf(strings.Replace(s.yaml("orders", ""), old, new, 1)) }
 	for _, reference := range []string{"${env:SHOP_PASSWORD}", "${file:" + allowed + "}", "${vault:kv/team/shop#password}"} {
 		s.admin.gets(http.StatusOK, "POST /trials/source", with(shopPassword, reference), `"ready":true`)
@@ -117,6 +122,8 @@ func TestDocumentsAreConfined(t *testing.T) {
 		{shopPassword, "${vault:kv/other#password}", "--allow-vault"},
 		{shopPassword, "${file:" + own + "/secret.key}", "--allow-read"},
 		{shopPassword, "${file:../secret.key}", "--allow-read"},
+		{shopPassword, "${file:" + vaultToken + "}", "--allow-read"},
+		{shopPassword, "${file:" + hook + "}", "--allow-read"},
 		{s.target, "sqlite:../control.db", "--allow-write"},
 		{s.target, "jsonl:" + allowed, "--allow-write"},
 		{s.target, "sqlanywhere://dba@127.0.0.1:1/db\n  client: .", "--allow-client"},

@@ -25,6 +25,7 @@ import (
 	"github.com/syphon-cdc/syphon/internal/server/fleet"
 	"github.com/syphon-cdc/syphon/internal/server/store"
 	"github.com/syphon-cdc/syphon/internal/server/webhook"
+	"github.com/syphon-cdc/syphon/internal/vault"
 )
 
 const (
@@ -47,8 +48,6 @@ type Options struct {
 	Limits config.Limits
 	// Hosts is as for a fleet.Loader.
 	Hosts []string
-	// Private lists files that no document may reach, besides the server's state and keys.
-	Private []string
 	// Proxies are trusted to say, in X-Forwarded-For, whom they call for.
 	Proxies []netip.Prefix
 	// OIDC may be nil.
@@ -138,11 +137,7 @@ func (s *Server) confine() error {
 			limits.Clients = append(slices.Clone(limits.Clients), client)
 		}
 	}
-	for _, path := range slices.Concat([]string{s.StateDir, s.keyFile(), s.TLSKey}, s.Private) {
-		if absolute, err := filepath.Abs(path); err == nil && path != "" {
-			limits.Deny = append(limits.Deny, absolute)
-		}
-	}
+	limits.Deny = slices.Concat(limits.Deny, []string{s.StateDir, s.keyFile(), s.TLSKey}, s.loginFiles(), vault.LoginFiles())
 	s.loader = &fleet.Loader{Files: s.Files, StateDir: s.StateDir, Limits: &limits, Hosts: s.Hosts, Shared: s.store.Shared(), Store: s.store, Identity: s.identity}
 	return os.MkdirAll(s.Files, 0o700)
 }

@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/server/store"
@@ -23,6 +26,13 @@ type Storage struct {
 
 func (s Storage) folder() string  { return filepath.Join(s.StateDir, "server") }
 func (s Storage) keyFile() string { return cmp.Or(s.KeyFile, filepath.Join(s.folder(), "secret.key")) }
+
+// loginFiles are those that the database's URL has its password or private key in.
+func (s Storage) loginFiles() []string {
+	_, query, _ := strings.Cut(s.Database.Reveal(), "?")
+	parameters, _ := url.ParseQuery(query) // it keeps those that it can read
+	return slices.Concat(parameters["passfile"], parameters["sslkey"])
+}
 
 // Open is for a command that works on a server's store, whether or not that is running.
 func (s Storage) Open(ctx context.Context) (*store.Store, error) { return s.open(ctx, false) }

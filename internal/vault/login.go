@@ -23,8 +23,8 @@ func (c *client) signedIn(ctx context.Context, f func() error) error {
 	if token == "" && variable("VAULT_ROLE_ID")+variable("VAULT_ROLE_ID_FILE") != "" {
 		return c.asRole(ctx, f)
 	}
-	if home, err := os.UserHomeDir(); token == "" && err == nil {
-		text, _ := os.ReadFile(filepath.Join(home, ".vault-token")) // there is one only after `vault login`
+	if token == "" {
+		text, _ := os.ReadFile(homeToken()) // there is one only after `vault login`
 		token = strings.TrimSpace(string(text))
 	}
 	if token == "" {
@@ -35,6 +35,20 @@ func (c *client) signedIn(ctx context.Context, f func() error) error {
 	}
 	c.token = token
 	return f()
+}
+
+// homeToken is empty if there is no home folder.
+func homeToken() string {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(home, ".vault-token")
+}
+
+// LoginFiles lists the files that may hold this process's credentials for Vault. Some may be empty.
+func LoginFiles() []string {
+	return []string{variable("VAULT_TOKEN_FILE"), variable("VAULT_ROLE_ID_FILE"), variable("VAULT_SECRET_ID_FILE"), homeToken()}
 }
 
 // setting is the value of a variable, or else the text of the file that NAME_FILE names. That
