@@ -76,8 +76,8 @@ func readStore(path string) ([]byte, storeFormat, error) {
 		return data, formatJKS, nil
 	case bytes.HasPrefix(data, []byte{0xce, 0xce, 0xce, 0xce}):
 		return nil, 0, errors.New("it is a JCEKS store; convert it with `keytool -importkeystore -deststoretype PKCS12`")
-	case IsPEM(string(data)):
-		return data, formatPEM, nil
+	case IsPEM(string(withoutMarks(data))):
+		return withoutMarks(data), formatPEM, nil
 	case len(data) > 0 && data[0] == sequenceTag:
 		return data, formatPKCS12, nil
 	}

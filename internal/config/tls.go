@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
@@ -8,6 +9,9 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // TLS secures the connection to a source or a target.
@@ -91,7 +95,7 @@ func (t *TLS) finish(side string, in scope, lines map[string]int) error {
 // certificate is never taken for public.
 func pemBlocks(text, kind string) string {
 	var tidy, blocks []byte
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(string(withoutMarks([]byte(text)))) {
 		tidy = append(append(tidy, strings.TrimSpace(line)...), '\n')
 	}
 	for block, rest := pem.Decode(tidy); block != nil; block, rest = pem.Decode(rest) {
@@ -165,5 +169,12 @@ func readPEM(value string) (text []byte, name string, err error) {
 		return []byte(value), "text", nil
 	}
 	text, err = readLimited(value)
-	return text, "file " + value, err
+	return withoutMarks(text), "file " + value, err
+}
+
+// withoutMarks gives PEM text that was saved with a byte order mark as plain UTF-8. A mark hides
+// the block that follows it, and a bundle has one for each such file that went into it.
+func withoutMarks(text []byte) []byte {
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // what is not UTF-16 is replaced
+	return bytes.ReplaceAll(text, []byte("\ufeff"), nil)
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/syphon-cdc/syphon/internal/config"
 )
 
@@ -72,6 +74,31 @@ func TestTLS_Load(t *testing.T) {
 		data, _ := json.Marshal(p)
 		if shown := fmt.Sprintf("%v %+v %#v %s %s", err, p, p, data, d.Masked().YAML()); strings.Contains(shown, secret) {
 			t.Errorf("%+v: the key is shown", c)
+		}
+	}
+}
+
+func TestTLS_ByteOrderMarks(t *testing.T) {
+	cert, key := newCertificate(t)
+	other, _ := newCertificate(t)
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(cert + other + key)
+	must(t, err)
+	for name, text := range map[string]string{"UTF-8": "\ufeff" + cert + "\ufeff" + other + "\ufeff" + key, "UTF-16": wide} {
+		dir := t.TempDir()
+		must(t, os.WriteFile(filepath.Join(dir, "all"), []byte(text), 0o600))
+		for _, keys := range []string{
+			"ca: all, cert: all, key: all",
+			"ca: '${file:all}', cert: '${file:all}', key: '${file:all}'",
+			"trust_store: {path: all}, key_store: {path: all}",
+		} {
+			p, err := config.Parse([]byte(withSource("tls: {"+keys+"}", "")), dir)
+			must(t, err)
+			if got, err := p.Source.TLS.Authorities(); err != nil || got != cert+other {
+				t.Errorf("%s, %s: got %q and %v, want both certificates", name, keys, got, err)
+			}
+			if _, err := p.Source.TLS.Load(); err != nil {
+				t.Errorf("%s, %s: %v", name, keys, err)
+			}
 		}
 	}
 }
