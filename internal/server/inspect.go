@@ -28,11 +28,23 @@ func (s *Server) check(ctx context.Context, in *named) (found api.Findings, err 
 
 func (s *Server) checkGroup(ctx context.Context, group pipeline.Group) api.Findings {
 	group.Connect(ctx)
+	each, sharers := make([][]api.Finding, len(group)), map[api.Finding]int{}
+	for i, p := range group {
+		each[i] = findings(p.Check(ctx))
+		for _, f := range each[i] {
+			if sharers[f] == i {
+				sharers[f]++
+			}
+		}
+	}
+	// What holds for every target, as the source's findings do, is said once.
 	var all []api.Finding
-	for _, p := range group {
-		for _, f := range findings(p.Check(ctx)) {
-			if len(group) > 1 {
+	for i, p := range group {
+		for _, f := range each[i] {
+			if sharers[f] < len(group) {
 				f.Target = p.Config.Target.Name
+			} else if i > 0 {
+				continue
 			}
 			all = append(all, f)
 		}

@@ -23,6 +23,10 @@ func TestAStartFromNowWaitsForEachTarget(t *testing.T) {
 	s.must(os.Mkdir(filepath.Join(s.Files, "sub"), 0o700))
 	s.admin.gets(http.StatusOK, "POST /pipelines/shop/start", "")
 	s.admin.sees("/pipelines/shop", `"following":1`, `"health":"failing"`, `"from":"now"`)
+	found := s.admin.gets(http.StatusOK, "POST /pipelines/shop/check", "", `"error","target":"postgres"`, `"warning","message":"TLS to the source`)
+	if strings.Count(found.body, "TLS to the source") != 1 {
+		t.Errorf("the source's warning is repeated: %s", found.body)
+	}
 
 	// The first target must not start from now again, and the second must still.
 	s.stop()

@@ -22,7 +22,7 @@ type Findings struct {
 // Finding is one requirement, risk or note.
 type Finding struct {
 	Severity string `json:"severity" enum:"error,warning,note"`
-	Target   string `json:"target,omitempty"`
+	Target   string `json:"target,omitempty" doc:"Left out if it holds for all."`
 	Table    string `json:"table,omitempty"`
 	Message  string `json:"message"`
 	SQL      string `json:"sql,omitempty" doc:"What meets the requirement."`

@@ -50,6 +50,7 @@ type Target struct {
 	Kind    string              `json:"kind" enum:"postgres,sqlanywhere,sqlite,kafka,jsonl"`
 	Address string              `json:"address"`
 	SQL     bool                `json:"sql" doc:"It can be verified, queried and cut over to."`
+	CutOver bool                `json:"cut_over,omitempty" doc:"Syphon no longer writes to it."`
 	Log     *pipeline.LogStatus `json:"log,omitempty" doc:"Only under a capture that reads the log."`
 }
 
@@ -58,8 +59,8 @@ type Totals struct {
 	Tables       int            `json:"tables"`
 	States       map[string]int `json:"states" doc:"How many tables are in each state."`
 	Rate         float64        `json:"rate" doc:"Rows copied and changes delivered, per second."`
-	LagSeconds   float64        `json:"lag_seconds" doc:"The greatest."`
-	Backlog      int64          `json:"backlog"`
+	LagSeconds   *float64       `json:"lag_seconds" doc:"The greatest. Null when the backlog is."`
+	Backlog      *int64         `json:"backlog" doc:"Null if it cannot be read, or no table is followed."`
 	SetAsideRows int64          `json:"set_aside_rows"`
 	// CopiedRows and EstimatedRows are of the tables that are being copied.
 	CopiedRows    int64 `json:"copied_rows"`
@@ -82,8 +83,8 @@ type Tables struct {
 type Sample struct {
 	At         time.Time `json:"at"`
 	Rate       float64   `json:"rate"`
-	LagSeconds float64   `json:"lag_seconds"`
-	Backlog    int64     `json:"backlog"`
+	LagSeconds *float64  `json:"lag_seconds"`
+	Backlog    *int64    `json:"backlog"`
 }
 
 // Text is a pipeline document, in one of two forms.

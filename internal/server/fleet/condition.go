@@ -62,15 +62,33 @@ func (c condition) totals() api.Totals {
 		for _, t := range target.Tables {
 			sum.States[string(t.State)]++
 			sum.Tables, sum.Rate, sum.SetAsideRows = sum.Tables+1, sum.Rate+t.Rate, sum.SetAsideRows+t.SetAsideRows
-			if t.Backlog != nil {
-				sum.Backlog, sum.LagSeconds = sum.Backlog+*t.Backlog, max(sum.LagSeconds, *t.LagSeconds)
-			}
 			if t.State == pipeline.StateCopying {
 				sum.CopiedRows, sum.EstimatedRows = sum.CopiedRows+t.CopiedRows, sum.EstimatedRows+t.EstimatedRows
 			}
 		}
 	}
+	sum.Backlog, sum.LagSeconds = c.waiting()
 	return sum
+}
+
+// waiting gives no figures rather than ones that leave out a target which cannot be asked.
+func (c condition) waiting() (backlog *int64, lagSeconds *float64) {
+	var rows int64
+	var lag float64
+	for _, target := range c.targets() {
+		known := false
+		for _, t := range target.Tables {
+			if t.Backlog != nil {
+				rows, lag, known = rows+*t.Backlog, max(lag, *t.LagSeconds), true
+			}
+		}
+		if known {
+			backlog, lagSeconds = &rows, &lag
+		} else if len(target.Errors) > 0 {
+			return nil, nil
+		}
+	}
+	return backlog, lagSeconds
 }
 
 const (
@@ -165,7 +183,8 @@ func (c condition) summary(concerns []concern) api.Pipeline {
 			}
 			t.Log = &log
 		}
-		p.Targets = append(p.Targets, api.Target{Name: t.Name, Log: t.Log})
+		over := slices.ContainsFunc(t.Tables, func(t monitor.Table) bool { return t.State == pipeline.StateCutOver })
+		p.Targets = append(p.Targets, api.Target{Name: t.Name, CutOver: over, Log: t.Log})
 	}
 	if len(concerns) > 0 {
 		if p.Message = concerns[0].Message; concerns[0].Table != "" {
@@ -189,7 +208,7 @@ func (c condition) summary(concerns []concern) api.Pipeline {
 		p.Health = api.Warning
 	case c.finished || count(pipeline.StateCutOver, pipeline.StateCopied) == p.Tables:
 		p.Health = api.Finished
-	case count(pipeline.StatePaused) == p.Tables:
+	case count(pipeline.StatePaused, pipeline.StateCutOver) == p.Tables:
 		p.Health = api.Paused
 	case count(pipeline.StateNew, pipeline.StateReloading, pipeline.StateCopying, pipeline.StateCatchingUp) > 0:
 		p.Health = api.Starting
@@ -205,7 +224,7 @@ func Describe(e store.Entry) api.Pipeline {
 	p.Name, p.Started, p.Host, p.Source, p.Targets = e.Name, e.Started, e.Host, e.Outline.Source, append([]api.Target{}, e.Outline.Targets...)
 	for i, t := range p.Targets {
 		if j := slices.IndexFunc(e.Summary.Targets, func(other api.Target) bool { return other.Name == t.Name }); j >= 0 {
-			p.Targets[i].Log = e.Summary.Targets[j].Log
+			p.Targets[i].CutOver, p.Targets[i].Log = e.Summary.Targets[j].CutOver, e.Summary.Targets[j].Log
 		}
 	}
 	if p.States == nil {

@@ -78,8 +78,8 @@ create table samples (
 	pipeline text not null references pipelines on delete cascade,
 	at bigint not null,
 	rate double precision not null,
-	lag double precision not null,
-	backlog bigint not null,
+	lag double precision,
+	backlog bigint,
 	primary key (pipeline, at)
 );
 create table tails (

@@ -24,12 +24,12 @@ declare namespace Api {
   interface JoinCode { code: string; url: string; expires: string }
 
   interface Pipeline {
-    name: string; health: Health; message?: string; started: boolean; host?: string; source: Source; targets: Target[]; updated?: string;
-    tables: number; states: Record<string, number>; rate: number; lag_seconds: number; backlog: number; set_aside_rows: number;
+    name: string; health: Health; message?: string; started: boolean; from?: 'copy' | 'now'; host?: string; source: Source; targets: Target[]; updated?: string;
+    tables: number; states: Record<string, number>; rate: number; lag_seconds: number | null; backlog: number | null; set_aside_rows: number;
     copied_rows: number; estimated_rows: number;
   }
   interface Source { kind: string; address: string; capture: string }
-  interface Target { name: string; kind: string; address: string; sql: boolean; log?: LogStatus }
+  interface Target { name: string; kind: string; address: string; sql: boolean; cut_over?: boolean; log?: LogStatus }
   interface LogStatus { held_bytes: number | null; active_bytes?: number; spool_bytes: number | null; spool_limit_bytes: number; warnings?: string[] }
   interface Tables { total: number; tables: Table[] }
   interface Table {
@@ -38,7 +38,7 @@ declare namespace Api {
     changes: number; rate: number;
   }
   interface Verdict { at: string; differences: number; unrepaired: number; error?: string }
-  interface Sample { at: string; rate: number; lag_seconds: number; backlog: number }
+  interface Sample { at: string; rate: number; lag_seconds: number | null; backlog: number | null }
   interface Notification {
     id: number; pipeline: string; target?: string; table?: string; severity: 'error' | 'warning'; message: string; action?: Advice;
     raised: string; resolved?: string;

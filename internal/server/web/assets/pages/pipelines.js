@@ -31,10 +31,10 @@ function row(p) {
       p.message && p.health !== 'healthy' && h('span', `why ${toneOf(p.health)}`, prose(p.message)),
       p.started && p.estimated_rows > 0 && progress(p.copied_rows, p.estimated_rows, 'Copy')),
     h('dl', 'figures',
-      figure('Tables', p.updated ? count(p.tables) : unknown),
+      figure('Tables', p.tables ? count(p.tables) : unknown),
       figure('Rows/s', p.started ? rate(p.rate) : unknown),
-      figure('Lag', p.updated ? duration(p.lag_seconds) : unknown),
-      figure('Backlog', p.updated ? count(p.backlog) : unknown))));
+      figure('Lag', duration(p.lag_seconds)),
+      figure('Backlog', count(p.backlog)))));
 }
 
 /** @param {Api.Pipeline[]} pipelines */

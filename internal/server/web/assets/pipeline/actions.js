@@ -38,6 +38,15 @@ export async function start(name, from) {
   refreshAll();
 }
 
+/**
+ * Where a run that is started again begins.
+ * @param {Api.Pipeline} p
+ */
+export function restartNote({from}) {
+  if (!from) return 'It goes on where it stopped.';
+  return `A target that has not begun yet starts ${from === 'now' ? 'from now, without the changes that are waiting' : 'with a full copy'}, as was asked.`;
+}
+
 /** @param {Api.From} from @param {(from: Api.From) => void} changed @param {boolean} fresh it has never run here */
 export function startChoices(from, changed, fresh) {
   return choices('Start from', [

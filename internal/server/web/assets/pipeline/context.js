@@ -33,6 +33,11 @@ export class Context extends EventTarget {
     return (targets.find(t => t.name === this.visit.query.get('target')) ?? targets[0])?.name;
   }
 
+  /** Whether that target has been cut over. */
+  get cutOver() {
+    return this.pipeline.targets.some(t => t.cut_over && t.name === this.target);
+  }
+
   /** The jobs that were for that target. */
   get targetJobs() {
     return this.jobs.filter(job => !job.target || job.target === this.target);
@@ -66,7 +71,7 @@ export class Context extends EventTarget {
    */
   afterJobs(load, view) {
     const region = live(this.signal, 0, load, view);
-    const state = () => ({ended: this.jobs.find(job => job.ended)?.id, shown: `${this.busy} ${this.pipeline.health}`});
+    const state = () => ({ended: this.jobs.find(job => job.ended)?.id, shown: `${this.busy} ${this.cutOver}`});
     let seen = state();
     this.addEventListener('change', () => {
       const {ended, shown} = state();

@@ -50,7 +50,7 @@ function step(number, done, title, text, more, action) {
 
 /** @param {Context} context @param {Api.CutoverPlan} plan */
 function steps(context, plan) {
-  const over = (context.pipeline.states.cut_over ?? 0) > 0;
+  const over = context.cutOver;
   const last = context.targetJobs.find(job => job.state === 'done' && job.kind.endsWith('cutover'));
   const prepared = over || last?.kind === 'prepare_cutover';
   const disabled = context.busy;

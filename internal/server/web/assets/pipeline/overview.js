@@ -26,14 +26,13 @@ function logTile(p) {
 /** @param {Api.Pipeline} p */
 function tiles(p) {
   const states = Object.entries(p.states).filter(([, n]) => n > 0).map(([state, n]) => `${count(n)} ${label(state).toLowerCase()}`);
-  const known = p.updated !== undefined;
   return h('dl', 'card tiles',
-    tile(p.targets.length > 1 ? 'Tables, on all targets' : 'Tables', known ? count(p.tables) : unknown, states.join(', ') || 'none looked at yet'),
+    tile(p.targets.length > 1 ? 'Tables, on all targets' : 'Tables', p.tables ? count(p.tables) : unknown, states.join(', ') || 'none looked at yet'),
     p.estimated_rows > 0 && tile('Copy', `${Math.min(99, Math.floor(100 * p.copied_rows / p.estimated_rows))}%`,
       [progress(p.copied_rows, p.estimated_rows, 'Copy'), `${compact(p.copied_rows)} of about ${compact(p.estimated_rows)} rows`]),
     tile('Rate', p.started ? rate(p.rate) : unknown, 'rows a second'),
-    tile('Lag', known ? duration(p.lag_seconds) : unknown, p.updated && !p.started ? `as of ${ago(p.updated)}` : 'of the slowest table'),
-    tile('Backlog', known ? count(p.backlog) : unknown, p.backlog === 1 ? 'row waiting' : 'rows waiting'),
+    tile('Lag', duration(p.lag_seconds), p.updated && !p.started ? `as of ${ago(p.updated)}` : 'of the slowest table'),
+    tile('Backlog', count(p.backlog), p.backlog === 1 ? 'row waiting' : 'rows waiting'),
     logTile(p));
 }
 
@@ -48,7 +47,7 @@ function charts(context) {
     const samples = await context.api.samples(Number(minutes)).catch(() => undefined);
     if (!samples) return;
     rates.update(samples.map(s => ({time: Date.parse(s.at), value: s.rate})));
-    lags.update(samples.map(s => ({time: Date.parse(s.at), value: s.lag_seconds})));
+    lags.update(samples.flatMap(s => s.lag_seconds === null ? [] : {time: Date.parse(s.at), value: s.lag_seconds}));
   });
   lags.node.querySelector('figcaption')?.append(select([['1', '1 min'], ['5', '5 min'], ['15', '15 min'], ['60', '1 hour']], minutes, value => {
     minutes = value;

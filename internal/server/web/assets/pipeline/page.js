@@ -54,17 +54,19 @@ function actions(p) {
   const edit = pipelineURL(name, 'edit');
   const paused = p.states.paused ?? 0;
   const active = p.health !== 'draft' && p.health !== 'finished';
+  const followed = p.targets.filter(t => !t.cut_over).map(t => ({target: t.name}));
+  const all = followed.length < p.targets.length ? followed : [{}];
   return [
     p.health === 'draft' ? linkButton('Finish setting up', edit, {kind: 'primary'})
       : !p.started && button('Start', () => act.start(name), {kind: 'primary', icon: 'play'}),
     p.started && p.health === 'failing' && button('Try again', () => act.start(name), {icon: 'reload'}),
-    active && paused + (p.states.stopped ?? 0) > 0 && button('Resume all', () => act.resume(name, [{}]), {icon: 'play'}),
-    active && p.started && paused < p.tables && button('Pause all', () => act.pause(name, [{}]), {icon: 'pause'}),
+    active && paused + (p.states.stopped ?? 0) > 0 && button('Resume all', () => act.resume(name, all), {icon: 'play'}),
+    active && p.started && paused + (p.states.cut_over ?? 0) < p.tables && button('Pause all', () => act.pause(name, all), {icon: 'pause'}),
     p.started && button('Stop', () => act.stop(name), {icon: 'stop'}),
     menu('More actions',
       linkButton('Edit', edit, {icon: 'edit'}),
       active && !p.started && button('Start from…', () => act.startFrom(name), {icon: 'play'}),
-      active && button('Reload all…', () => act.reload(name, p.targets.map(t => ({target: t.name}))), {icon: 'reload'}),
+      active && followed.length > 0 && button('Reload all…', () => act.reload(name, followed), {icon: 'reload'}),
       h('a', {class: 'button', href: pipelineAPI(name).exportURL, download: true}, icon('download'), 'Export YAML'),
       button('Remove pipeline…', () => act.remove(name), {icon: 'trash', kind: 'danger'})),
   ];
@@ -83,10 +85,14 @@ function heading(p) {
 /** @param {Api.Pipeline} p @param {Api.Notification[]} open */
 function attention(p, open) {
   const tone = p.health === 'failing' ? 'bad' : p.health === 'warning' ? 'warn' : 'info';
-  // Where there are notifications, they say the same with more.
-  if (open.length === 0) return p.message && p.health !== 'healthy' && notice(tone, p.message);
-  return h('section', {class: 'card', 'aria-label': 'Open notifications'}, notificationList(open.slice(0, urgent), false),
-    open.length > urgent && h('footer', 'card-footer', h('a', {href: pipelineURL(p.name, 'activity')}, `All ${count(open.length)} notifications`)));
+  // A notification says the same with more, but one for a fault that often passes comes late.
+  const told = open.some(n => p.health !== 'failing' || n.severity === 'error') && !(p.from && !p.started);
+  return [
+    !told && p.message && p.health !== 'healthy' && notice(tone, p.message),
+    open.length > 0 && h('section', {class: 'card', 'aria-label': 'Open notifications'}, notificationList(open.slice(0, urgent), false),
+      open.length > urgent && h('footer', 'card-footer', h('a', {href: pipelineURL(p.name, 'activity')}, `All ${count(open.length)} notifications`))),
+    p.from && p.health === 'failing' && notice('info', `${act.restartNote(p)} For another start, stop it and use “Start from…”.`),
+  ];
 }
 
 /** @param {Dom.Visit} visit @param {string} name @param {string} path of the tab */
@@ -131,7 +137,7 @@ export function pipelinePage(visit, name, path) {
     if (error instanceof Failure && error.status === 404) {
       gone.abort();
       fill(top);
-      fill(body, empty('search', 'There is no such pipeline', reason(error), linkButton('Go to the pipelines', '#/')));
+      fill(body, empty('search', 'There is no such pipeline', 'It may have been removed.', linkButton('Go to the pipelines', '#/')));
     } else if (!context) {
       patch(body, notice('bad', reason(error)));
     } else if (!(error instanceof Failure && error.status === 0)) {

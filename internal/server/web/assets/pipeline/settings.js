@@ -34,7 +34,7 @@ function editor(context, stored) {
     refreshAll();
   }
   return form(save, text, [submit('Save'), button('Revert', async () => show(await context.api.document())),
-    h('span', 'hint', 'A running pipeline restarts with it, where it stopped.')]);
+    h('span', 'hint', `A running pipeline restarts with it. ${act.restartNote(context.pipeline)}`)]);
 }
 
 /** @param {Context} context */

@@ -40,7 +40,7 @@ export function tailTab(context) {
     : table('Live changes', [
       {title: 'Time', class: 'whole optional', cell: e => clock(e.at)},
       {title: 'Change', cell: e => badge(e.op, tones[e.op])},
-      {title: 'Table', class: 'wide', cell: e => [h('strong', '', e.table), h('div', 'hint', e.key)]},
+      {title: 'Table', class: 'wide named', cell: e => [h('strong', '', e.table), h('div', 'hint', e.key)]},
       context.pipeline.targets.length > 1 && {title: 'Target', cell: e => e.target},
       {title: 'Row', class: 'wide', cell: e => cellList(e.cells)},
     ], shown, e => String(e.seq)));

@@ -7,6 +7,7 @@ import {icon} from '../lib/icons.js';
 import {prose} from '../lib/prose.js';
 import {go, pipelineURL} from '../lib/route.js';
 import {loading, notice, pageHeader} from '../lib/views.js';
+import {restartNote} from '../pipeline/actions.js';
 import {columnsStep} from './columns.js';
 import {Draft} from './draft.js';
 import {takeImport} from './import.js';
@@ -54,8 +55,9 @@ const steps = [
   {name: 'Start', title: 'Check and start', show: startStep, done: () => false, lead: 'The check changes nothing on either side.'},
 ];
 
-/** @param {Dom.Visit} visit @param {Draft} draft @param {boolean} running */
-function editor(visit, draft, running) {
+/** @param {Dom.Visit} visit @param {Draft} draft @param {Api.Pipeline} [pipeline] that is edited */
+function editor(visit, draft, pipeline) {
+  const running = pipeline?.started ?? false;
   const stepper = h('ol', 'stepper'), card = h('section', 'card'), tools = h('div', 'actions');
   const yaml = yamlPanel(draft, () => open(Math.min(at, reach()), false));
   let at = 0;
@@ -112,7 +114,7 @@ function editor(visit, draft, running) {
   draft.addEventListener('change', draw);
   open(0, false);
   return [
-    pageHeader(draft.storedName ? `Edit ${draft.storedName}` : 'New pipeline', running && 'Saving restarts it, where it stopped.', tools),
+    pageHeader(draft.storedName ? `Edit ${draft.storedName}` : 'New pipeline', pipeline?.started && `Saving restarts it. ${restartNote(pipeline)}`, tools),
     h('nav', {'aria-label': 'Steps'}, stepper),
     h('div', 'wizard', card, yaml.node),
   ];
@@ -125,11 +127,11 @@ export function wizardPage(visit, name) {
   async function load() {
     if (name) {
       const [stored, pipeline] = await Promise.all([pipelineAPI(name).document(), pipelineAPI(name).get()]);
-      return editor(visit, new Draft(stored), pipeline.started);
+      return editor(visit, new Draft(stored), pipeline);
     }
     const draft = new Draft(undefined, (await api.pipelines()).map(p => p.name));
     draft.document = imported ?? {};
-    const [header, ...rest] = editor(visit, draft, false);
+    const [header, ...rest] = editor(visit, draft);
     return [header, imported && notice('info', secretsLost), rest];
   }
   load().then(page => fill(node, page), error => fill(node, notice('bad', reason(error), button('Try again', () => go(location.hash)))));
