@@ -12,13 +12,14 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 var (
 	// ErrPanicked stands for a panic. Its value and stack are only logged, since they may have a row's data.
 	ErrPanicked = errors.New("a fault in Syphon itself has ended the work; please report it, with the server's log")
-	// ErrStuck is an ErrPanicked after which the work did not return, and so may still hold connections and files.
+	// ErrStuck is an ErrPanicked after which some of the work went on, and so may still hold connections and files.
 	ErrStuck = fmt.Errorf("%w, and restart the server, since the work did not let go of all it had", ErrPanicked)
 )
 
@@ -27,6 +28,8 @@ type boundary struct {
 	end      context.CancelCauseFunc
 	once     sync.Once
 	panicked chan struct{}
+	// calls counts those under way.
+	calls atomic.Int64
 }
 
 type key struct{}
@@ -38,7 +41,8 @@ func Within(ctx context.Context, log *slog.Logger) (context.Context, context.Can
 }
 
 // Run does work within a boundary. After a panic there it returns [ErrPanicked], whatever the
-// work returns, or [ErrStuck] if that takes longer than patience: a panic can leave a lock held.
+// work returns. It returns [ErrStuck] unless every goroutine has ended within patience, since
+// a panic can leave a lock held, or skip what would have stopped them.
 func Run(ctx context.Context, log *slog.Logger, patience time.Duration, work func(context.Context) error) error {
 	ctx, end := Within(ctx, log)
 	defer end()
@@ -48,24 +52,25 @@ func Run(ctx context.Context, log *slog.Logger, patience time.Duration, work fun
 	case err := <-result:
 		select {
 		case <-b.panicked:
-			return ErrPanicked
 		default:
 			return err
 		}
 	case <-b.panicked:
 	}
-	select {
-	case <-result:
-		return ErrPanicked
-	case <-time.After(patience):
-		return ErrStuck
+	for deadline := time.Now().Add(patience); b.calls.Load() > 0; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return ErrStuck
+		}
 	}
+	return ErrPanicked
 }
 
 // Call does work. If that panics, it ends the boundary of ctx and then returns [ErrPanicked].
 func Call(ctx context.Context, work func() error) (err error) {
 	if b, within := ctx.Value(key{}).(*boundary); within {
+		b.calls.Add(1)
 		defer func() {
+			defer b.calls.Add(-1)
 			if cause := recover(); cause != nil {
 				b.once.Do(func() { close(b.panicked) })
 				b.end(ErrPanicked)

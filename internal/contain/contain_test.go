@@ -39,6 +39,11 @@ func TestRun(t *testing.T) {
 			<-forGood
 			return nil
 		}, contain.ErrStuck},
+		{"a panic that leaves a goroutine behind", func(ctx context.Context) error {
+			go contain.Func(ctx, func() { <-forGood })()
+			synctest.Wait()
+			panic("fault")
+		}, contain.ErrStuck},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -54,6 +54,8 @@ type unit struct {
 	reporter reporter
 	// failures counts the rounds in a row that have failed.
 	failures int
+	// untold is set by a round that got stuck as it was being ended, for the next one to report.
+	untold error
 
 	mu       sync.Mutex
 	lease    store.Lease
@@ -148,7 +150,12 @@ func (u *unit) round() {
 		<-ctx.Done()
 		return
 	}
-	if err := contain.Run(ctx, u.log, windDown, func(ctx context.Context) error { return u.hold(ctx, stored) }); err != nil {
+	if err, u.untold = u.untold, nil; err == nil {
+		err = contain.Run(ctx, u.log, windDown, func(ctx context.Context) error { return u.hold(ctx, stored) })
+	}
+	if ctx.Err() != nil && errors.Is(err, contain.ErrStuck) {
+		u.untold = err
+	} else if err != nil {
 		u.update(ctx, func(c *condition) { c.snapshot = nil })
 		u.rest(ctx, err)
 	}

@@ -32,6 +32,7 @@ func (s *Source) Locked(ctx context.Context, table change.Name, query string) (n
 	if err != nil {
 		return 0, err
 	}
+	defer q.abandon()
 	for q.NextResult() {
 		for q.Next() {
 			n = q.Int(0)

@@ -57,6 +57,7 @@ func (s *Source) Rows(ctx context.Context, sql string, row func(*Query)) error {
 	if err != nil {
 		return err
 	}
+	defer q.abandon()
 	for q.NextResult() {
 		for q.Next() {
 			row(q)
@@ -117,6 +118,7 @@ func (s *Source) runGroup(ctx context.Context, tasks []*Task) (done int, started
 	if err != nil {
 		return 0, false, err
 	}
+	defer q.abandon()
 	for done, t := range tasks {
 		if !q.NextResult() {
 			if err = q.Finish(); err == nil {

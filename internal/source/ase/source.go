@@ -144,6 +144,14 @@ func (q *Query) Finish() error {
 	return q.release(q.Drain())
 }
 
+// abandon is deferred, so that a panic among the rows leaves no session holding locks.
+func (q *Query) abandon() {
+	if q.resource != nil {
+		q.resource.Destroy()
+		q.resource = nil
+	}
+}
+
 // release does not reuse a connection after an error, which may have cut a
 // batch short between a `set` and its undoing, or inside a transaction.
 func (q *Query) release(err error) error {

@@ -190,6 +190,7 @@ func (c *surveyCatalog) readTexts(ctx context.Context, s *Source, ids string) er
 	if err != nil {
 		return err
 	}
+	defer q.abandon()
 	c.charset = q.Charset()
 	// The pieces are joined as bytes, since one may end within a character. A
 	// short piece before the last may have lost its trailing blanks.

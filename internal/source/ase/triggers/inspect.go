@@ -245,6 +245,7 @@ select id, object_name(depid), 1 from sysdepends where id in (%[1]s)`, ids), fun
 	if err != nil {
 		return err
 	}
+	defer func() { _ = q.Close() }() // Finish gives the error
 	// The pieces are joined as bytes, since one may end within a character.
 	texts := map[int64][]byte{}
 	for q.NextResult() {
