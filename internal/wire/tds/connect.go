@@ -161,6 +161,7 @@ func dial(ctx context.Context, cfg *Config) (net.Conn, error) {
 	if tlsConfig.ServerName == "" {
 		tlsConfig.ServerName, _, _ = net.SplitHostPort(cfg.Addr) // it has just been dialled
 	}
+	allowCommonName(tlsConfig)
 	if cfg.ReadTimeout > 0 {
 		_ = nc.SetReadDeadline(time.Now().Add(cfg.ReadTimeout)) // the handshake fails too if this does
 	}

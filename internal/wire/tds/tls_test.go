@@ -19,11 +19,11 @@ import (
 	"github.com/syphon-cdc/syphon/internal/config"
 )
 
-// selfSigned writes a certificate for 127.0.0.1 that is its own CA, and its key.
-func selfSigned(t *testing.T, name string) (certFile, keyFile string) {
+// selfSigned writes a certificate that is its own CA, and its key.
+func selfSigned(t *testing.T, name string, addresses ...net.IP) (certFile, keyFile string) {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	cert := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject: pkix.Name{CommonName: name}, IPAddresses: addresses,
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 		IsCA: true, BasicConstraintsValid: true,
 	}
@@ -37,7 +37,10 @@ func selfSigned(t *testing.T, name string) (certFile, keyFile string) {
 }
 
 func TestTLS(t *testing.T) {
-	ca, key := selfSigned(t, "server")
+	ca, key := selfSigned(t, "server", net.IPv4(127, 0, 0, 1))
+	named, namedKey := selfSigned(t, "ASE1")
+	twin, _ := selfSigned(t, "ASE1")
+	commonName := &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(named, namedKey))}}
 	clientCert, clientKey := selfSigned(t, "client")
 	open := &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(ca, key))}}
 	mutual := open.Clone()
@@ -54,6 +57,10 @@ func TestTLS(t *testing.T) {
 		{"insecure", open, &config.TLS{Mode: config.TLSInsecure}, ""},
 		{"client certificate", mutual, &config.TLS{Mode: config.TLSVerify, CA: ca, Cert: clientCert, Key: clientKey}, ""},
 		{"wrong host", open, &config.TLS{Mode: config.TLSVerify, CA: ca, ServerName: "ase.example"}, "ase.example"},
+		{"common name", commonName, &config.TLS{Mode: config.TLSVerify, CA: named, ServerName: "ase1"}, ""},
+		{"wrong common name", commonName, &config.TLS{Mode: config.TLSVerify, CA: named}, `its common name is "ASE1", not "127.0.0.1"`},
+		{"common name from another CA", commonName, &config.TLS{Mode: config.TLSVerify, CA: twin, ServerName: "ASE1"}, "unknown authority"},
+		{"common name beside other names", open, &config.TLS{Mode: config.TLSVerify, CA: ca, ServerName: "server"}, "wanted to match server"},
 		{"another CA", open, &config.TLS{Mode: config.TLSVerify, CA: clientCert}, "unknown authority"},
 		{"system roots", open, &config.TLS{Mode: config.TLSVerify}, "failed to verify certificate"},
 		{"no client certificate", mutual, &config.TLS{Mode: config.TLSVerify, CA: ca}, "certificate"},
