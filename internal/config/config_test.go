@@ -93,7 +93,7 @@ func TestParse_Errors(t *testing.T) {
 		{"7d", "24", `line 7: source.keep_delivered: "24" is not a duration`},
 		{"keep_delivered: 7d", "connections: 1", "out of range; give 2 to 1000"},
 		{"keep_delivered: 7d", "capture: dbtran", "use triggers, repagent, logscan or none"},
-		{"keep_delivered: 7d", "ack: target", "source.ack is for `capture: repagent`"},
+		{"keep_delivered: 7d", "ack: target", "source.ack is for `capture: repagent` or `logscan`"},
 		{"keep_delivered: 7d", "keep_delivered: 7d\n  capture: repagent", "is for trigger capture"},
 		{"keep_delivered: 7d", "capture: repagent\n  spool: {limit: 5000}", "not a size with a unit"},
 		{"keep_delivered: 7d", "capture: repagent\n  spool: {limit: 5kb}", "give 1MB to 1000TB"},

@@ -151,7 +151,7 @@ func (t *Target) finishKafka(p *Pipeline, lines map[string]int) error {
 	case k.Unavailable == "":
 		return Errorf(lines[key+"unavailable"], "%sunavailable is empty, and so could not be told from a value; give a text that no row holds", key)
 	case k.Transactions && !p.Source.Capture.ReadsLog():
-		return Errorf(lines[key+"transactions"], "%stransactions needs a capture that reads the log, repagent or dbtran; set that under source, or remove the key", key)
+		return Errorf(lines[key+"transactions"], "%stransactions needs a capture that reads the log, repagent, logscan or dbtran; set one under source, or remove the key", key)
 	case k.Heartbeat > 0 && k.Heartbeat < shortestHeartbeat:
 		return Errorf(lines[key+"heartbeat"], "%sheartbeat must be at least %s, or 0s for none", key, shortestHeartbeat)
 	}

@@ -73,6 +73,12 @@ func (p *Pipeline) checkLog(in scope, lines map[string]int) error {
 	} else if p.StopTogether() {
 		unused = slices.Concat(unused, []string{"consistency"})
 	}
+	if s.Endpoint.Kind != Anywhere && !s.Capture.ReadsLog() {
+		if err := refuseKeys(lines, []string{"source.repagent", "tables.lock"}, why); err != nil {
+			return err
+		}
+		why = "is for `capture: repagent` or `logscan`; set one under source, or remove the key"
+	}
 	if err := refuseKeys(lines, unused, why); err != nil {
 		return err
 	}
