@@ -25,11 +25,17 @@ pause it.`,
 			if options.From, err = parseFrom(from); err != nil {
 				return err
 			}
-			return a.withGroup(file, allTargets, func(group pipeline.Group) error {
+			return a.withGroup(file, allTargets, func(group pipeline.Group) (err error) {
 				if metricsAt == "" {
-					return group.Run(ctx, options)
+					err = group.Run(ctx, options)
+				} else {
+					err = a.runWithMetrics(ctx, group, options, metricsAt)
 				}
-				return a.runWithMetrics(ctx, group, options, metricsAt)
+				// A script takes the end of a copy for its success.
+				if err == nil && ctx.Err() != nil && group[0].Capture == nil {
+					return pipeline.ErrInterrupted
+				}
+				return err
 			})
 		})
 	cmd.Flags().BoolVar(&options.UntilCaughtUp, "until-caught-up", false,

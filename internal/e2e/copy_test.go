@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -202,4 +203,18 @@ func TestSQLite(t *testing.T) {
 	var got string
 	l.must(l.sqlite("out.db").QueryRow("select group_concat(price, ' ') from Prices").Scan(&got))
 	l.expect([]string{got}, "1234567890123456789012345678.0123456789 -0.1000000000")
+}
+
+func TestCopy_StoppedMidwayIsNoSuccess(t *testing.T) {
+	l := newLab(t, asesim.Options{})
+	l.items("items", 20)
+	writer := l.open("update items set label = 'changed' where id = 15")
+	l.write(file{source: "capture: none, lock_wait: 60s,", tables: "items"})
+	p := l.start("run p.yaml")
+	l.untilBlocked("1 = 1")
+	l.must(p.cmd.Process.Signal(os.Interrupt))
+	p.exits(1, "run again")
+	writer("commit")
+	l.ok("run p.yaml")
+	l.equal("items")
 }
