@@ -94,6 +94,16 @@ func TestLogScan_PagesAreComparedAtTheFirstFetch(t *testing.T) {
 	l.equal("t")
 }
 
+func TestLogScan_SampleBearsAnOpenInsert(t *testing.T) {
+	l := newScanLab(t, false, asesim.Options{})
+	l.items("t", 1)
+	l.scan(file{tables: "t"})
+	l.ok(catchUp)
+	l.open("insert t values (2, 'open')")
+	l.ase("checkpoint")
+	l.ok(catchUp, "the first that is updated will be compared")
+}
+
 func TestLogScan_SampleGoesPastAnEmptyPage(t *testing.T) {
 	l := newScanLab(t, false, asesim.Options{})
 	l.table("t", "datarows", 300)

@@ -201,6 +201,12 @@ func (c *Station) comparePage(ctx context.Context, t *pipeline.Table, s *shape, 
 	case lookup.Err != nil:
 		return false, lookup.Err
 	case len(unmatched) > 0:
+		// A query passes the rows of an open insert, which the page has.
+		if _, err := c.source.Locked(ctx, t.Source, "select 1"); errors.Is(err, pipeline.ErrBlocked) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
 		return false, mismatch(fmt.Sprintf("page %d has %d rows that a query does not find", number, len(unmatched)))
 	}
 	return differing == nil, differing
