@@ -50,6 +50,24 @@ func TestLogScan_PointAfterOnFull(t *testing.T) {
 	}
 }
 
+// A full disk, which is a likely cause of the backlog, also keeps the claim from being written.
+func TestLogScan_PointIsReleasedThoughItsClaimCannotBeWritten(t *testing.T) {
+	l := newScanLab(t, true, asesim.Options{})
+	l.items("t", 50)
+	l.scan(file{tables: "t", source: "max_backlog: 150, on_full: release,"}, "advance: 100ms")
+	run := l.follow("t")
+	l.until(func() string {
+		if err := os.Mkdir(filepath.Join(l.spoolDir(), "logscan-claim.new"), 0o700); err != nil {
+			return err.Error()
+		}
+		return ""
+	})
+	l.churn("t", 4)
+	if run.says("released, as on_full says"); l.pointIsSet() {
+		t.Error("the point is still set")
+	}
+}
+
 func TestLogScan_PointTakenDuringARun(t *testing.T) {
 	for name, c := range map[string]struct{ sql, warning, refusal string }{
 		"set again": {releasePoint + " " + setPoint, "secondary truncation point", pointOfOther},

@@ -122,7 +122,11 @@ func (c *Station) look(ctx context.Context) (sighting, error) {
 	at, ours := c.hold.stand.confirm(p)
 	switch {
 	case ours:
-		return p, c.note(ctx, at)
+		// The last record shows the point to be ours too, and a full disk must not keep it from being released.
+		if err := c.note(ctx, at); err != nil {
+			c.ledger.Warn("the record of the secondary truncation point is not up to date", "error", err)
+		}
+		return p, nil
 	case p.agent:
 		c.warnOfPoint("a Replication Agent has been enabled, so the secondary truncation point is left to it, and a dump of the log before it has been read is a gap; use `capture: triggers`, or disable the agent")
 	case p.set:
