@@ -66,6 +66,18 @@ func TestLogScan_TruncatedLogIsAGap(t *testing.T) {
 	l.equal("t")
 }
 
+// A restored source still has the position of a table that was behind, and not the other's.
+func TestLogScan_PositionThatTheLogLacksIsAGap(t *testing.T) {
+	l := newScanLab(t, true, asesim.Options{})
+	l.items("behind", 1)
+	l.items("ahead", 1)
+	l.scan(file{tables: "behind, ahead"})
+	l.ok(catchUp)
+	// These are the ordinals of its place, and of the last record that was read.
+	l.pgRows(`update syphon.entries set value = regexp_replace(value, ' \w{16}(\w{16} \w{32})\w{12}', ' 0000a00000000000\1a00000000000') where key like '%/ahead/position'`)
+	l.fails(catchUp, "table dbo.ahead", "restored from a backup")
+}
+
 func TestLogScan_StandbyNeedsNoSpool(t *testing.T) {
 	l := newScanLab(t, false, asesim.Options{})
 	l.table("t", "allpages", 200)

@@ -185,6 +185,7 @@ func (c *Capture) Open(ctx context.Context, owner pipeline.Owner, stored map[cha
 				if at, was, err := parsePosition(text); err == nil {
 					c.objects.Store(name, was.object)
 					a.Hold(nameOf(name, was.object), at)
+					c.scanner.remember(at.Epoch, at.Point)
 				}
 			}
 			return nil

@@ -46,10 +46,33 @@ type scanner struct {
 	trouble error
 	// behind is when the first poll since the last beat began.
 	behind time.Time
+	// furthest has the last record of each epoch that the spool or any target is known to have had.
+	furthest map[string]mark
 }
 
 func newScanner(c *Station) *scanner {
-	return &scanner{Station: c, goal: new(atomic.Int64), shapes: map[int32]*shape{}, logins: map[int32]string{}, witnesses: map[int32]witness{}}
+	return &scanner{
+		Station: c, goal: new(atomic.Int64), shapes: map[int32]*shape{}, logins: map[int32]string{}, witnesses: map[int32]witness{}, furthest: map[string]mark{},
+	}
+}
+
+// remember takes a position, or the spool's end.
+func (s *scanner) remember(epoch string, at spooled.Point) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if through := trailOf(at.Resume).through; through.ordinal > s.furthest[epoch].ordinal {
+		s.furthest[epoch] = through
+	}
+}
+
+// expectFurthest is for a reading that has begun at an earlier position. A restored source may
+// still have that, and a table that is further on would then skip what has been written since.
+func (s *scanner) expectFurthest(r *reading) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if furthest := s.furthest[r.epoch]; furthest.ordinal > max(r.expected.ordinal, r.cursor.ordinal) {
+		r.expected = furthest
+	}
 }
 
 func (s *scanner) condition() (behind time.Time, trouble error) {
@@ -177,6 +200,7 @@ func (s *scanner) start(ctx context.Context) error {
 		s.enter(latestEpoch(s.ledger.BeatsSeen()), "")
 	}
 	last, anchored := s.ledger.End()
+	s.remember(s.epochName(), last)
 	if anchored = anchored && last.Resume != (spooled.Resume{}) && s.broken == ""; !anchored {
 		last, _ = s.ledger.Earliest()
 	}
@@ -228,8 +252,10 @@ func (s *scanner) write(ctx context.Context, objects map[int32]bool, work func(*
 		}
 		if err = errors.Join(work(r), r.writer.Publish(0)); err != nil {
 			s.discard()
+			return err
 		}
-		return err
+		s.remember(r.epoch, r.writer.Last)
+		return nil
 	})
 }
 
@@ -239,6 +265,7 @@ func (s *scanner) readToEnd(ctx context.Context) error {
 			return err
 		}
 		r := s.reading
+		s.expectFurthest(r)
 		records, full, err := s.listFrom(ctx, s.reader, r.cursor, s.settings.LogScan.Records)
 		if errors.Is(err, errGone) {
 			return s.lose(ctx, r)
