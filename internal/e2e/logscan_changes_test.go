@@ -230,6 +230,21 @@ func TestLogScan_KeyChangedWithoutItsIndexIsRepaired(t *testing.T) {
 	l.equal("down")
 }
 
+// The log's image of each deleted row fails the filter, though the target has the row.
+func TestLogScan_MarkingHidesNoUpdate(t *testing.T) {
+	l := newScanLab(t, false, asesim.Options{})
+	l.table("t", "datarows", 3)
+	l.scan(file{tables: `{name: t, where: "n = 0"}`})
+	l.ok(catchUp)
+	const mark, unmark = "\nexec sp_setreptable t, 'true'", "exec sp_setreptable t, 'false'\n"
+	l.ase("update t set n = 1 where id = 1 delete t where id = 1" + mark)
+	l.ok(catchUp, "repairing it")
+	l.expect(l.pgRows("select id from t order by id"), "2", "3")
+	l.ase(unmark + "update t set n = 1 where id = 2 delete t where id = 2" + mark)
+	l.ok(catchUp, "as when it was not marked")
+	l.expect(l.pgRows("select id from t"), "3")
+}
+
 func TestLogScan_LongValueWithoutItsRowIsRepaired(t *testing.T) {
 	l := newScanLab(t, false, asesim.Options{})
 	l.ase("create table t (id int primary key, x text null) lock datarows\ngo\ninsert t values (1, 'old')")

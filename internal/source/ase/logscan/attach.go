@@ -145,7 +145,7 @@ func (c *Capture) Attach(ctx context.Context, t *pipeline.Table, _ pipeline.Owne
 	c.keys.Store(s.object, keyIndex(t))
 	d, now := newDecoder(c.host, s, t), s.marking(keyIndex(t))
 	a := spooled.Attachment{Table: t, Name: nameOf(t.Source, s.object), At: at, Reread: reread, Images: d, Converges: c.paged(s), KeyIndex: keyIndex(t)}
-	a.Marking, a.Doubt = now.String(), now.doubt(was)
+	a.Marking, a.Doubt = now.String(), now.doubt(was, t.Settings.Where != "")
 	if filter, err := ase.TableFilter(t); err != nil {
 		return err
 	} else if filter != nil {

@@ -115,12 +115,14 @@ func (m marking) String() string {
 const rebuilt = "it has been rebuilt, as by reorg rebuild, create clustered index or alter table"
 
 // doubt says why the log may not have all that was done to the table since it was as before.
-func (m marking) doubt(before marking) string {
+func (m marking) doubt(before marking, filtered bool) string {
 	switch {
 	case m.partitions != before.partitions:
 		return rebuilt
 	case m.keyIndex != before.keyIndex && (!m.marked || !before.marked):
 		return "the index of its key has been dropped or created, and without that the log does not show a key that is changed in place"
+	case m.marked && !before.marked && filtered:
+		return "it has been marked, and an update from before that may have taken a row out of its where"
 	}
 	return ""
 }

@@ -203,6 +203,14 @@ func TestReading_NoticesAnotherLog(t *testing.T) {
 	}
 }
 
+func TestMarking_DoubtsAFilteredTableThatHasBeenMarked(t *testing.T) {
+	for _, c := range []struct{ was, is, filtered, want bool }{{false, true, true, true}, {false, true, false, false}, {true, false, true, false}, {true, true, true, false}} {
+		if got := (marking{marked: c.is}).doubt(marking{marked: c.was}, c.filtered); (got != "") != c.want {
+			t.Errorf("%+v: %q", c, got)
+		}
+	}
+}
+
 func FuzzPosition(f *testing.F) {
 	at := spooled.Position{Epoch: "1", Marking: marking{object: -7, tag: tag{3, 0xfe}, marked: true, partitions: 0xab, keyIndex: 0xcd}.String(), Owed: "AWE"}
 	at.Place, at.Resume = placeAt(9, 1), trail{from: mark{5, dbcclog.ID{Page: 1, Row: 2}, 3}}.stored()

@@ -37,9 +37,8 @@ const (
 // been read to its end.
 func (s *scanner) settle(ctx context.Context) error {
 	w := &s.reading.watch
-	if w.promote(); s.disk == nil {
-		w.giveUp("the log has an update of it without its row, as when it is not marked")
-	}
+	w.promote()
+	s.giveUpMarked()
 	for len(w.due.pages) > 0 {
 		err := s.fetch(ctx)
 		if errors.Is(err, errLogFull) {
@@ -51,6 +50,7 @@ func (s *scanner) settle(ctx context.Context) error {
 			err = s.readToEnd(ctx)
 		}
 		if err == nil {
+			s.giveUpMarked()
 			err = w.review()
 		}
 		if err != nil {
@@ -67,6 +67,18 @@ func (s *scanner) settle(ctx context.Context) error {
 	}
 	w.due = pageSet{}
 	return nil
+}
+
+// giveUpMarked has a table repaired that is marked now, or is meant to be, and has pages due.
+// Its deletes are taken to be exact, and so would hide such an update.
+func (s *scanner) giveUpMarked() {
+	w := &s.reading.watch
+	for key := range w.due.pages {
+		if table := s.shapes[key.object]; s.settings.LogScan.Mark || table != nil && table.marked {
+			w.doubts[key.object] = "the log has an update of it without its row, as when it was not marked"
+			delete(w.due.pages, key)
+		}
+	}
 }
 
 func (s *scanner) spoolDoubts(r *reading) error {

@@ -81,8 +81,13 @@ type partition struct {
 	firstPage uint32
 }
 
-// stamp changes whenever a table's columns or indexes do.
-type stamp [2]int64
+// stamp changes whenever a table's columns, indexes or mark do.
+type stamp [3]int64
+
+// stampOf takes a row of sysobjects that begins with stampColumns.
+func stampOf(q *ase.Query) stamp { return stamp{q.Int(1), q.Int(2), q.Int(3) & logged.StatMarked} }
+
+const stampColumns = "id, schemacnt, sysstat2, sysstat"
 
 // Bits and numbers of the system tables.
 const (
@@ -159,10 +164,10 @@ func (h host) readShapes(ctx context.Context, source *ase.Source, objects []int3
 
 // readGroup reads the stamps first, so that one is never newer than the rest of its shape.
 func readGroup(ctx context.Context, source *ase.Source, ids string, shapes map[int32]*shape) error {
-	err := source.Rows(ctx, "select id, schemacnt, sysstat2, user_name(uid), name, sysstat, sysstat3 from sysobjects where type = 'U' and id in ("+ids+")", func(q *ase.Query) {
+	err := source.Rows(ctx, "select "+stampColumns+", user_name(uid), name, sysstat3 from sysobjects where type = 'U' and id in ("+ids+")", func(q *ase.Query) {
 		s := &shape{
-			object: int32(q.Int(0)), stamp: stamp{q.Int(1), q.Int(2)}, name: change.Name{Schema: q.String(3), Table: q.String(4)},
-			scheme: proof.AllPages, marked: q.Int(5)&logged.StatMarked != 0, compression: q.Int(6) & compressedAny, digests: []uint32{0}, indexes: map[int]index{},
+			object: int32(q.Int(0)), stamp: stampOf(q), name: change.Name{Schema: q.String(4), Table: q.String(5)},
+			scheme: proof.AllPages, marked: q.Int(3)&logged.StatMarked != 0, compression: q.Int(6) & compressedAny, digests: []uint32{0}, indexes: map[int]index{},
 		}
 		if q.Int(2)&lockDataRows != 0 {
 			s.scheme, s.digests[0] = proof.DataRows, 1
@@ -238,9 +243,9 @@ func (s *shape) addPartition(q *ase.Query) {
 func (h host) refreshShapes(ctx context.Context, source *ase.Source, shapes map[int32]*shape, objects []int32) error {
 	current := map[int32]bool{}
 	for group := range slices.Chunk(objects, ase.ObjectsPerQuery) {
-		err := source.Rows(ctx, "select id, schemacnt, sysstat2 from sysobjects where id in ("+objectList(group)+")", func(q *ase.Query) {
+		err := source.Rows(ctx, "select "+stampColumns+" from sysobjects where id in ("+objectList(group)+")", func(q *ase.Query) {
 			s := shapes[int32(q.Int(0))]
-			current[int32(q.Int(0))] = s != nil && s.stamp == stamp{q.Int(1), q.Int(2)}
+			current[int32(q.Int(0))] = s != nil && s.stamp == stampOf(q)
 		})
 		if err != nil {
 			return err
