@@ -138,7 +138,15 @@ func (c *Station) checkLogins(ctx context.Context, h host, f *findings) error {
 			f.add(pipeline.Warning, fmt.Sprintf("source.exclude_users names %q, which is no login of the source in that letter case, and so excludes nothing; correct it", user))
 		}
 	}
-	return nil
+	beat := c.settings.LogScan.Heartbeat
+	if beat.Every == 0 || beat.Owner == "" {
+		return nil
+	}
+	return c.source.Rows(ctx, "select count(*) from sysusers where name = "+ase.Literal(beat.Owner), func(q *ase.Query) {
+		if q.Int(0) == 0 {
+			f.add(pipeline.Unmet, fmt.Sprintf("source.logscan.heartbeat.owner is %q, which is no user of the database; correct it, or remove the key", beat.Owner))
+		}
+	})
 }
 
 func (c *Station) checkOptions(ctx context.Context, h host, f *findings) error {
@@ -206,6 +214,9 @@ func (c *Station) checkTable(h host, t *pipeline.Table, s *shape) (f findings) {
 		fallthrough
 	default:
 		f = append(f, logged.ColumnFindings(t)...)
+	}
+	if !marks && len(c.settings.ExcludeUsers) > 0 {
+		f.add(pipeline.Warning, "it is not marked, so another user's update is missed if one of source.exclude_users deletes or moves the row just after; set source.logscan.mark if both write to it")
 	}
 	if marks && !s.marked {
 		f = append(f, logged.MarkFindings(t.Source)...)
