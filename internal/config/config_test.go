@@ -217,3 +217,12 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestParse_DoesNotQuoteTheRestOfAPassword(t *testing.T) {
+	for _, source := range []string{"url: 'ase://u@h:1/d', password: head,tail9", "password: head,tail9,tail9, url: 'ase://u@h:1/d'", "url: ase://u:head,tail9@h:1/d"} {
+		_, err := config.Parse([]byte("name: a\nsource: {"+source+"}\ntarget: {url: 'sqlite:a.db'}\ntables: [t]\n"), t.TempDir())
+		if err == nil || strings.Contains(err.Error(), "tail9") || !strings.Contains(err.Error(), "quote a value that holds a comma") {
+			t.Errorf("%s gave %v", source, err)
+		}
+	}
+}
