@@ -42,7 +42,7 @@ func Report(r *pipeline.Report) string {
 	case r.Equal && resumed:
 		b.WriteString("No difference is left among the rows as they were read. Verify again for a verdict as of now.\n")
 	case r.Equal && unsettled > 0:
-		fmt.Fprintf(&b, "Verified: no difference is left, but %d rows changed too often to be compared.\n", unsettled)
+		fmt.Fprintf(&b, "Verified: no difference is left, but %s changed too often to be compared.\n", pipeline.Count(unsettled, "row"))
 	case r.Equal && repaired > 0:
 		b.WriteString("Repaired: the target is now equal to the source.\n")
 	case r.Equal:
@@ -55,7 +55,7 @@ func summary(t *pipeline.TableReport) string {
 	if t.Error != "" {
 		return "not compared: " + strings.TrimLeft(strings.TrimPrefix(t.Error, "table "+t.Table), ":, ")
 	}
-	text := fmt.Sprintf("%d rows", t.Source)
+	text := pipeline.Count(t.Source, "row")
 	if t.Changed {
 		text += " changed since --prepare"
 	}

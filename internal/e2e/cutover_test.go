@@ -106,7 +106,7 @@ func TestCutover_OtherTargets(t *testing.T) {
 	l.ok(catchUp)
 	l.ok("cutover p.yaml --prepare")
 	l.ase("delete orders where id = 1")
-	l.ok(cutover, "dbo.orders: 1 rows changed since --prepare, equal", "foreign key")
+	l.ok(cutover, "dbo.orders: 1 row changed since --prepare, equal", "foreign key")
 	l.expect(l.sqliteRows("copy.db")("select count(*) from sqlite_schema where type = 'index' and sql is not null"), "2")
 
 	l.write(file{name: "lines", tables: "orders", target: "jsonl:-"})
@@ -148,7 +148,7 @@ func TestCutover_ComparesAllOfATableInDoubt(t *testing.T) {
 			l.ok("cutover p.yaml --prepare")
 			l.unlogged("update t set label = 'unseen' where id = 50")
 			if more != unwatched {
-				run.says("1 rows differ")
+				run.says("differs from the source in 1 row;")
 			}
 			l.differs(cutover, "id=50")
 		})

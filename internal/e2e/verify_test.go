@@ -253,7 +253,7 @@ func TestVerify_OnASchedule(t *testing.T) {
 	l.write(file{tables: "t", more: "verify: {every: 100ms, watch: 0s}"})
 	run := l.start("run p.yaml").says("msg=verified")
 	l.ase("declare @p varbinary(16) select @p = textptr(note) from t where id = 2 writetext t.note @p 'written'")
-	run.says(`key="id=2" columns=[note]`).says("1 rows differ")
+	run.says(`key="id=2" columns=[note]`).says("differs from the source in 1 row;")
 	l.until(func() string {
 		if s := l.status("dbo.t"); s.Verified.Unrepaired != 1 || !strings.Contains(s.Warning, "syphon verify --repair") {
 			return fmt.Sprint(s)

@@ -306,8 +306,8 @@ func (d *desk) stillAt(ctx context.Context, drained []Horizon) error {
 }
 
 func lateWrites(rows int64) string {
-	return fmt.Sprintf("it has been written on the source since the cutover, and the target lacks those %d changes, which are still held for it; "+
-		"move them by hand, or run `syphon cutover --undo FILE` if the target is not in use yet", rows)
+	return fmt.Sprintf("it has been written on the source since the cutover, and the target lacks %s, still held for it; "+
+		"make those writes there by hand, or run `syphon cutover --undo FILE` if the target is not in use yet", Count(rows, "change"))
 }
 
 func (d *desk) checkLateWrites(ctx context.Context) error {

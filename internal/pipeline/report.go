@@ -68,7 +68,7 @@ func (r *Report) Err() error {
 	case left == 1:
 		return fmt.Errorf("%w in 1 row", ErrDiffers)
 	case left > 1:
-		return fmt.Errorf("%w in %d rows", ErrDiffers, left)
+		return fmt.Errorf("%w in %s", ErrDiffers, Count(left, "row"))
 	}
 	return nil
 }
@@ -100,7 +100,15 @@ func (v *Verdict) warning(name change.Name) string {
 	case v.Error != "":
 		return fmt.Sprintf("as of %s, %s", v.At.Format(time.RFC3339), v.Error)
 	case v.Left > 0:
-		return fmt.Sprintf("as of %s, %d rows differ from the source's; run `syphon verify --repair FILE %s`", v.At.Format(time.RFC3339), v.Left, name)
+		return fmt.Sprintf("as of %s, it differs from the source in %s; run `syphon verify --repair FILE %s`", v.At.Format(time.RFC3339), Count(v.Left, "row"), name)
 	}
 	return ""
+}
+
+// Count gives a number with its noun, whose plural must end in a plain s.
+func Count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

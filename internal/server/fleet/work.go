@@ -109,12 +109,7 @@ func (j *job) verify(ctx context.Context, p *pipeline.Pipeline) (string, error) 
 	return "The target is equal to the source.", nil
 }
 
-func rows(n int64) string {
-	if n == 1 {
-		return "1 row"
-	}
-	return fmt.Sprintf("%d rows", n)
-}
+func rows(n int64) string { return pipeline.Count(n, "row") }
 
 func (j *job) retry(ctx context.Context, p *pipeline.Pipeline) (string, error) {
 	outcomes, err := p.Retry(ctx, j.Request.Tables)
