@@ -164,7 +164,7 @@ func (d *decoder) decodeStruct(n ast.Node, v reflect.Value, f field) error {
 		key := strings.ToLower(strings.TrimSpace(p.key))
 		i := slices.IndexFunc(fields, func(sf reflect.StructField) bool { return key != "" && sf.Tag.Get("key") == key })
 		// It is not quoted, since it may be the rest of a password.
-		if _, bare := p.value.(*ast.NullNode); i < 0 && bare && at > 0 && pairs[at-1].line == p.line {
+		if _, bare := p.value.(*ast.NullNode); i < 0 && (bare || strings.Contains(key, "@")) && at > 0 && pairs[at-1].line == p.line {
 			return Errorf(p.line, "what follows %s is no key with a value; inside { }, quote a value that holds a comma, and write each key as `key: value`", joinPath(f.path, pairs[at-1].key))
 		}
 		if i < 0 {
