@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -183,8 +184,10 @@ func TestAnywhere_TranscriptHasOnlyScratchTables(t *testing.T) {
 			if sql := string(saved.SQL); !strings.Contains(sql, c.saved) || (sql == "") != (c.saved == "") || (saved.Fault == nil) != c.whole || len(saved.Console) == 0 {
 				t.Errorf("the fault is %v, the console %s, and the SQL:\n%s", saved.Fault, saved.Console, sql)
 			}
+			// A scratch table's name has random hex digits, which can spell dba.
+			text := regexp.MustCompile(`[0-9a-f]{16,}`).ReplaceAllString(string(saved.SQL)+string(saved.Console), "")
 			for _, private := range []string{"payroll", "orders", "dba", "secret"} {
-				if strings.Contains(string(saved.SQL)+string(saved.Console), private) {
+				if strings.Contains(text, private) {
 					t.Errorf("the transcript has %q:\n%s", private, saved.SQL)
 				}
 			}
