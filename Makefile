@@ -1,5 +1,6 @@
-GOLANGCI_LINT_VERSION := v2.15.0
-GOLANGCI_LINT := .tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT := .tools/$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+CORES := $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 FUZZTIME ?= 10s
 KILLS ?= 1000
 SEED ?= $(shell date +%s)
@@ -16,9 +17,10 @@ dist:
 demo:
 	go run ./cmd/syphon demo
 
-# The tests start their own servers, PostgreSQL included, on loopback. Vetting is left to lint.
+# The tests start their own servers, PostgreSQL included, on loopback. They often wait for
+# those, so more run at once than there are cores. Vetting is left to lint.
 test: test-deps
-	go test -vet=off -timeout 14m ./...
+	go test -vet=off -timeout 20m -parallel $$(($(CORES) + 2)) ./...
 
 test-deps:
 	@sh scripts/test-deps.sh
@@ -26,8 +28,10 @@ test-deps:
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run ./...
 
+# Building it takes minutes, so conda-forge's build is taken where micromamba can get that.
 $(GOLANGCI_LINT):
-	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	micromamba create -qy -p "$(CURDIR)/.tools/$(GOLANGCI_LINT_VERSION)" -c conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION) >/dev/null 2>&1 || \
+		GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
 fuzz:
 	@sh scripts/fuzz.sh $(FUZZTIME)
