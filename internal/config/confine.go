@@ -194,13 +194,13 @@ func checkPostgresURL(text string) error {
 				"; give certificates under target.tls, and percent-encode a password")
 		}
 	}
-	at := strings.LastIndex(authority, "@")
+	at := strings.Index(authority, "@") // the driver takes what follows the first for hosts
 	if user, _, _ := strings.Cut(authority[:max(at, 0)], ":"); user == "" {
 		return errors.New("on a server, a PostgreSQL URL must name its user; write it as postgres://user@host/database")
 	}
 	for host := range strings.SplitSeq(authority[at+1:], ",") {
 		if host, err := url.PathUnescape(host); err != nil || host == "" || host[0] == ':' || !hostName.MatchString(strings.NewReplacer("[", "", "]", "").Replace(host)) {
-			return errors.New("on a server, a PostgreSQL URL must name its host, and not a Unix socket; write it as postgres://user@host/database")
+			return errors.New("on a server, a PostgreSQL URL must name its host, and not a Unix socket; write it as postgres://user@host/database, with any other @ as %40")
 		}
 	}
 	return nil

@@ -193,3 +193,13 @@ func TestParseConfined_Vault(t *testing.T) {
 		t.Errorf("with Vault down, got %v and %v", err, flagErr)
 	}
 }
+
+// The driver ends the user at the first @, so what stands between two is a list of hosts to it.
+func TestParseConfined_RefusesASocketBetweenTwoAts(t *testing.T) {
+	for _, url := range []string{"postgres://u@%2Frun%2Fpostgresql,x@pg1/d", "postgres://u:p@,x@pg1/d", "postgres://u@@abstract/d", "postgres://u@other,x@pg1/d"} {
+		_, err := config.ParseConfined([]byte("{name: p, source: {url: 'ase://u@h/d'}, tables: t, target: {url: '"+url+"'}}"), t.TempDir(), nil)
+		if err == nil || !strings.Contains(err.Error(), "not a Unix socket") {
+			t.Errorf("%s gave %v", url, err)
+		}
+	}
+}
