@@ -16,6 +16,7 @@ import (
 
 	"github.com/syphon-cdc/syphon/internal/config"
 	"github.com/syphon-cdc/syphon/internal/pgtest"
+	"github.com/syphon-cdc/syphon/internal/server/api"
 	"github.com/syphon-cdc/syphon/internal/server/store"
 	"github.com/syphon-cdc/syphon/internal/server/webhook"
 )
@@ -206,6 +207,26 @@ func TestPlacement_LetsOthersRenewAfterAnOutage(t *testing.T) {
 	}
 	if want := []string{"", "", "self"}; !slices.Equal(holders, want) {
 		t.Errorf("got %q, want %q", holders, want)
+	}
+}
+
+func TestDescribe_DoesNotCreditAHolderWithAnothersHealth(t *testing.T) {
+	t.Parallel()
+	ctx, db := t.Context(), sharedStore(t, "", "p")
+	check(t, db.SetStarted(ctx, "p", true))
+	p, err := db.Pipeline(ctx, "p")
+	check(t, err)
+	for _, host := range []string{"old", "new"} {
+		check(t, db.Renew(ctx, store.Host{ID: host, Name: host}, time.Hour))
+		check(t, db.Acquire(ctx, "p", host))
+		for _, want := range []api.Health{api.Starting, api.Healthy} {
+			entries, err := db.Entries(ctx, "p")
+			if check(t, err); Describe(entries[0]).Health != want {
+				t.Errorf("on the %s host it is %s, want %s", host, Describe(entries[0]).Health, want)
+			}
+			check(t, db.Report(ctx, host, p.Generation, api.Pipeline{Name: "p", Health: api.Healthy}))
+		}
+		check(t, db.Release(ctx, "p", host))
 	}
 }
 

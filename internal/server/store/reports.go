@@ -14,7 +14,8 @@ const ifHeld = " from pipelines where id = $1 and holder = $2 "
 
 // Report stores a pipeline's condition as of a generation. It fails with ErrConflict unless the host holds it.
 func (s *Store) Report(ctx context.Context, host, generation string, summary api.Pipeline) error {
-	return s.figures.change(ctx, ErrConflict, "insert into reports select id, $3, $4"+ifHeld+"on conflict (pipeline) do update set generation = excluded.generation, summary = excluded.summary",
+	return s.figures.change(ctx, ErrConflict, "insert into reports select id, holder, $3, $4"+ifHeld+
+		"on conflict (pipeline) do update set host = excluded.host, generation = excluded.generation, summary = excluded.summary",
 		fold(summary.Name), host, generation, toJSON(summary))
 }
 
@@ -26,7 +27,8 @@ type Entry struct {
 	From    string
 	// Host is the holder's name, or empty.
 	Host string
-	// Summary is its last report, if any. Current is set if that is of its present generation.
+	// Summary is its last report, if any. Current is set if that is of its present
+	// generation, and no other host has taken it since.
 	Summary api.Pipeline
 	Current bool
 }
@@ -35,7 +37,8 @@ type Entry struct {
 func (s *Store) Entries(ctx context.Context, name string) ([]Entry, error) {
 	return list(ctx, s.figures, func(e *Entry) []any {
 		return []any{&e.Name, fromJSON(&e.Outline), &e.Started, &e.From, &e.Host, fromJSON(&e.Summary), &e.Current}
-	}, "select p.name, outline, started, start_from, coalesce(h.name, ''), r.summary, coalesce(r.generation, '') = p.generation from "+withHolder+
+	}, "select p.name, outline, started, start_from, coalesce(h.name, ''), r.summary, "+
+		"coalesce(r.generation = p.generation and r.host = coalesce(h.id, r.host), false) from "+withHolder+
 		" left join reports r on r.pipeline = p.id where $1 in ('', p.id) order by p.id", fold(name))
 }
 

@@ -67,6 +67,7 @@ create table pipelines (
 );
 create table reports (
 	pipeline text primary key references pipelines on delete cascade,
+	host text not null,
 	generation text not null,
 	summary {bytes} not null
 );
