@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	asesim "github.com/syphon-cdc/syphon/internal/sim/ase"
@@ -144,6 +145,24 @@ func TestLogScan_ReleaseOnPause(t *testing.T) {
 	// What is set afterwards is no longer this pipeline's.
 	l.ase("dbcc settrunc('ltm', 'valid')")
 	l.fails(catchUp, "another product or pipeline holds")
+}
+
+func TestLogScan_ReleaseOnAStopWhileThePointIsSet(t *testing.T) {
+	l := newScanLab(t, true, asesim.Options{})
+	l.items("t", 3)
+	gate, held, release := l.holdAt("'valid'")
+	l.scan(file{tables: "t", sourceURL: "ase://sa:sybase@" + gate + "/demo"}, "release_on_pause: true")
+	run := l.start("run p.yaml")
+	l.untilClosed(held)
+	// The run hears of the stop and of the point together.
+	l.must(run.cmd.Process.Signal(syscall.SIGSTOP))
+	close(release)
+	l.untilRows(func() []string { return []string{fmt.Sprint(l.pointIsSet())} }, "true")
+	l.must(run.cmd.Process.Signal(os.Interrupt))
+	l.must(run.cmd.Process.Signal(syscall.SIGCONT))
+	if run.exits(0); l.pointIsSet() {
+		t.Error("the point is still set")
+	}
 }
 
 func TestLogScan_PointThatCannotBeMoved(t *testing.T) {

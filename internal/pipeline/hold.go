@@ -61,6 +61,17 @@ func (r *runner) restLog(ctx context.Context) (rested bool, err error) {
 	return rested, err
 }
 
+// restIfStopped is for a run that ends before its tables have started.
+func (r *runner) restIfStopped(ctx context.Context) error {
+	if !errors.Is(context.Cause(ctx), context.Canceled) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	_, err := r.restLog(ctx)
+	return err
+}
+
 // mindHold lets the capture rest for as long as all the tables are paused.
 func (r *runner) mindHold(ctx context.Context) {
 	if _, ok := r.Capture.(LogHolder); !ok {

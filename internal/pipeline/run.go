@@ -171,11 +171,14 @@ func (p *Pipeline) run(ctx context.Context, options RunOptions) (err error) {
 			return errors.Join(err, r.Target.Write(ctx, r.mark(Entry{Key: heartbeatKey})))
 		}
 		if err := r.retryBriefly(ctx, func() error { return r.holdLog(ctx) }); err != nil {
+			if unrested := r.restIfStopped(ctx); unrested != nil {
+				return unrested
+			}
 			return errors.Join(err, r.Target.Write(ctx, r.mark(Entry{Key: heartbeatKey})))
 		}
 	}
 	if err := r.setUpShared(ctx, tables, checked); err != nil {
-		return err
+		return cmp.Or(r.restIfStopped(ctx), err)
 	}
 	if log != nil {
 		log.Receive(ctx)

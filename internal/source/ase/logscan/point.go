@@ -181,6 +181,14 @@ func (c *Capture) Rest(ctx context.Context) (bool, error) {
 
 // release is called with the hold's lock.
 func (c *Station) release(ctx context.Context, why string) error {
+	// A stop may have come between setting the point and seeing it set.
+	if !c.hold.held && c.hold.stand.Setting != 0 {
+		p, err := c.readPoint(ctx)
+		if err != nil {
+			return err
+		}
+		_, c.hold.held = c.hold.stand.confirm(p)
+	}
 	if !c.hold.held {
 		return nil
 	}
