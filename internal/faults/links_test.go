@@ -32,6 +32,19 @@ func cutConnections(t *testing.T, o options) {
 		held.hangUp()
 		time.AfterFunc(300*time.Millisecond, held.pass)
 	}
+	// A scan's late move of the truncation point comes only once the next has been sent.
+	releaseLate := deliverLate
+	if r.scan != nil {
+		releaseLate = func(held *trap) {
+			r.busy(run, 3)
+			next := r.capture.releasing().arm()
+			held.hangUp()
+			run.reaches(next)
+			held.pass()
+			r.busy(run, 3)
+			next.pass()
+		}
+	}
 	type cut struct {
 		reload string
 		at     moment
@@ -45,7 +58,7 @@ func cutConnections(t *testing.T, o options) {
 		{"", r.capture.reading().unheard(), cutOne},
 		{"", r.capture.releasing(), cutOne},
 		{"", r.capture.releasing().unheard(), cutAll},
-		{"", r.capture.releasing(), deliverLate},
+		{"", r.capture.releasing(), releaseLate},
 		{accounts, r.capture.beginning().unheard(), cutOne},
 		{rewritten, r.target.emptying().unheard(), cutOne},
 		{ledger, r.target.loading(ledger).after(2), deliverLate},

@@ -42,6 +42,8 @@ type hold struct {
 	stand stand
 	// moved is the last record that this process has moved it to, in the stand's epoch.
 	moved mark
+	// sent is that of the last move which it has asked for.
+	sent mark
 	// reached is the scanner's, when the backlog was last counted.
 	reached uint64
 }
@@ -251,6 +253,10 @@ func (c *Station) advance(ctx context.Context) error {
 	if c.host.proof.Advance != proof.ByPageID || to.ordinal <= h.moved.ordinal {
 		return nil
 	}
+	// A move that went unanswered may yet take effect, so its record stands until it has been made.
+	if h.stand.Next == h.sent.id.Page && h.stand.NextOrdinal == h.sent.ordinal && 0 < h.sent.ordinal && h.sent.ordinal < to.ordinal {
+		to = h.sent
+	}
 	if to.id.Page != p.Page {
 		if err := c.move(ctx, to); errors.Is(err, errGone) || errors.Is(err, pipeline.ErrFenced) {
 			return nil // a target is behind what an earlier run has let go, or another run has taken over
@@ -272,7 +278,7 @@ func (c *Station) move(ctx context.Context, to mark) error {
 		return err
 	}
 	at := c.hold.stand
-	at.Next, at.NextOrdinal = to.id.Page, to.ordinal
+	at.Next, at.NextOrdinal, c.hold.sent = to.id.Page, to.ordinal, to
 	if err := c.note(ctx, at); err != nil {
 		return err
 	} else if c.hold.superseded() {

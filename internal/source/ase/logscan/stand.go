@@ -44,8 +44,16 @@ func (c *Station) sight(ctx context.Context) (p sighting, err error) {
 
 // readPoint is sight with the word of dbcc gettrunc.
 func (c *Station) readPoint(ctx context.Context) (p sighting, err error) {
-	if p, err = c.sight(ctx); err == nil {
+	// A move that was sent on a lost connection may take effect between the two questions.
+	for range 2 {
+		if p, err = c.sight(ctx); err != nil {
+			break
+		}
+		listed := p.Page
 		err = c.source.Rows(ctx, "dbcc gettrunc", func(q *ase.Query) { p.Page, p.set = uint32(q.Int(0)), q.Int(1) != 0 })
+		if err != nil || p.Since == 0 || p.Page == listed {
+			break
+		}
 	}
 	return p, err
 }
