@@ -1,6 +1,5 @@
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT := .tools/$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
-CORES := $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 FUZZTIME ?= 10s
 KILLS ?= 1000
 SEED ?= $(shell date +%s)
@@ -17,10 +16,9 @@ dist:
 demo:
 	go run ./cmd/syphon demo
 
-# The tests start their own servers, PostgreSQL included, on loopback. They often wait for
-# those, so more run at once than there are cores. Vetting is left to lint.
+# The tests start their own servers, PostgreSQL included, on loopback. Vetting is left to lint.
 test: test-deps
-	go test -vet=off -timeout 20m -parallel $$(($(CORES) + 2)) ./...
+	go test -vet=off -timeout 20m ./...
 
 test-deps:
 	@sh scripts/test-deps.sh
