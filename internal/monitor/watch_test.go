@@ -79,7 +79,8 @@ func says(text string) func(Target) bool {
 
 func TestWatch_AHungTargetHoldsUpNoOther(t *testing.T) {
 	l := newLab(t, "triggers")
-	l.pace.patience = time.Second
+	// The freeze may come in the middle of a poll, which then lasts until its limit.
+	l.pace.patience, l.pace.limit = time.Second, 5*time.Second
 	u, wire := l.postgres()
 	group := l.open("targets: [{name: a, url: 'sqlite:a.db'}, {name: b, url: '" + u.String() + "'}]")
 	l.must(group.Run(t.Context(), pipeline.RunOptions{UntilCaughtUp: true}))
