@@ -135,6 +135,11 @@ func (s *scanner) confirmFetched(ctx context.Context) error {
 			if err != nil {
 				return nil, false, err
 			}
+			// It was this table's when it was fetched, so it has been freed and used again, which shows nothing.
+			if !s.isDataPage(copies[0], table, w.partition, w.page) {
+				delete(s.witnesses, object)
+				return nil, false, nil
+			}
 			agrees, err := s.comparePage(ctx, sample.table, table, w.partition, w.page, copies[0])
 			return copies[0], agrees, err
 		})
@@ -153,10 +158,14 @@ func (s *scanner) confirmFetched(ctx context.Context) error {
 	return ctx.Err()
 }
 
+func (c *Station) isDataPage(data []byte, s *shape, partition int32, number uint32) bool {
+	h, err := asepage.ParseHeader(c.host.order, data)
+	return err == nil && h.Number == number && (h.Owner == partition || h.Owner == s.object) && h.Data
+}
+
 // comparePage reports false, and no error, if the page has no rows that can be compared now.
 func (c *Station) comparePage(ctx context.Context, t *pipeline.Table, s *shape, partition int32, number uint32, data []byte) (agrees bool, _ error) {
-	h, err := asepage.ParseHeader(c.host.order, data)
-	if err != nil || h.Number != number || h.Owner != partition && h.Owner != s.object || !h.Data {
+	if !c.isDataPage(data, s, partition, number) {
 		return false, mismatch(fmt.Sprintf("what the broker gives for page %d does not call itself that page of this table", number))
 	}
 	rows, err := s.layout.Rows(data)
