@@ -65,9 +65,7 @@ func (r *Report) Err() error {
 		return fmt.Errorf("%s (and %d more tables)", failed[0].Error, len(failed)-1)
 	case len(failed) == 1:
 		return errors.New(failed[0].Error)
-	case left == 1:
-		return fmt.Errorf("%w in 1 row", ErrDiffers)
-	case left > 1:
+	case left > 0:
 		return fmt.Errorf("%w in %s", ErrDiffers, Count(left, "row"))
 	}
 	return nil
